@@ -1,0 +1,57 @@
+"""The one numba import: compiler options and the cache of compiled code."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+import platformdirs
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Records = NDArray[Any]
+Record = Any  # one element of a structured array; kernels read its fields by name
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_KERNEL_SOURCES = ("jit.py", "ring.py", "filters/*.py", "spline/*.py", "pipeline/**/*.py", "engine/*.py")
+
+
+def _cache_folder() -> Path | None:
+    """A writable folder named after the sources: numba alone keeps stale code when a callee's file changes."""
+    digest = hashlib.sha256()
+    for pattern in _KERNEL_SOURCES:
+        for source in sorted(Path(__file__).parent.glob(pattern)):
+            digest.update(source.read_bytes())
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("planish")) / digest.hexdigest()[:16]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return folder if os.access(folder, os.W_OK) else None
+
+
+CACHE = _cache_folder()
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    # numba reads its cache folder while decorating; other users of numba in this process keep theirs.
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
+    try:
+        return cast(Function, numba.njit(function, cache=CACHE is not None, error_model="numpy", **options))
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function. Division by zero gives infinity or NaN, as in NumPy."""
+    return _compile(function)
+
+
+def inline(function: Function) -> Function:
+    """Compile a small function into its callers, so that their loops can be vectorised."""
+    return _compile(function, forceinline=True)

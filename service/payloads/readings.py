@@ -1,0 +1,49 @@
+"""What a reader hands to the engine."""
+
+from typing import Literal, NamedTuple, Protocol
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from ..jit import Floats, Ints
+
+Kind = Literal["measurement", "angle", "counter", "binary"]
+
+OFFLINE = -np.inf  # in place of a value: the series' device said that it is gone
+
+
+class Source(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """Where a series comes from. The first three fields identify it; the rest are hints."""
+
+    topic: str
+    key: tuple[str, ...] = ()  # tells apart the devices that share a topic
+    path: tuple[str, ...] = ()  # empty for a bare number
+    kind: Kind = "measurement"
+    unit: str = ""
+    device: str = ""  # the name under which an availability message reports on it
+    repeat_window: float = 0.0  # seconds within which the same value again is an echo
+
+    @property
+    def field(self) -> str:
+        return ".".join(self.path)
+
+
+class Readings(NamedTuple):
+    """A batch's readings in order, as columns."""
+
+    message: Ints  # position in the batch
+    series: Ints
+    value: Floats  # finite, NaN for a missing reading, or OFFLINE
+    stamp: Floats  # the device's own clock in seconds, or NaN
+    trusted: NDArray[np.bool_]  # the stamp is a real epoch time, not zoneless, unset or an uptime
+
+
+class Directory(Protocol):
+    """The series table, as a reader sees it."""
+
+    def find(self, source: Source, create: bool) -> int:
+        """The series' number, or -1 if it is absent or refused. It holds until `Reader.forget` names its topic."""
+
+    def of_device(self, device: str) -> list[int]:
+        """The series whose source names this device."""

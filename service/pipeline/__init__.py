@@ -1,0 +1,1 @@
+"""Stages chained over many series."""

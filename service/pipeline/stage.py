@@ -1,0 +1,68 @@
+"""What a stage is, and the record that flows through stages."""
+
+from abc import abstractmethod
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..jit import Ints, Records
+from ..options import Options
+from ..table import Columns
+
+
+class Flag(IntEnum):
+    """What was decided about a sample. Published in lower case."""
+
+    OK = 0
+    OUTLIER = 1  # the reading was left out
+    STEP = 2  # the level moved at once
+    CAPPED = 3  # 3R ran out of look-ahead
+    SETTLED = 4  # the sensor went quiet, so its last reading stands
+    CURVE = 5  # not an output: a point of a whole refitted curve
+    CURVE_END = 6  # the last such point
+
+
+TRAIL_LENGTH = 4
+
+SAMPLE = np.dtype(
+    [
+        ("row", "i4"),  # the series
+        ("flag", "u1"),
+        ("tag", "u1"),  # the caller's, carried along
+        ("stamped", "?"),  # ts came with the reading, and is not merely when it arrived
+        ("ts", "f8"),  # the time to publish
+        ("t", "f8"),  # the time to filter by: it starts at 0 and never falls, but may tie
+        ("raw", "f8"),
+        ("value", "f8"),
+        ("slope", "f8"),  # NaN where no stage knows it
+        ("sigma", "f8"),  # likewise
+        ("trail", "f8", (TRAIL_LENGTH,)),  # the value after each of the first stages
+    ],
+    align=True,
+)
+
+
+class Stage(Options):
+    """A stage's settings and behaviour. Its state lies outside, in columns with a row per series.
+
+    Each series' samples leave in the order in which they came, one for one. A result depends only on the earlier
+    samples of its own series: never on the row number, on other series, or on where batches were cut.
+    """
+
+    @property
+    def delay(self) -> int:
+        """The most samples that an output waits for."""
+        return 0
+
+    def layout(self) -> list[DTypeLike]:
+        """One series' share of each state column."""
+        return []
+
+    @abstractmethod
+    def run(self, state: Columns, samples: Records) -> Records:
+        """Take finite samples of any series and return those that are ready. It may work in place."""
+
+    def finish(self, state: Columns, rows: Ints) -> Records:
+        """Return what is still held for these series, by the end rule."""
+        return np.empty(0, SAMPLE)

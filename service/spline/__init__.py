@@ -1,0 +1,1 @@
+"""Cubic smoothing splines and their relatives."""
