@@ -47,7 +47,8 @@ class Notices:
 
     def _remember(self, reason: str, topic: str, field: str, why: str, count: int) -> Notice:
         key = reason, topic[:_LONGEST_TEXT], field[:_LONGEST_TEXT]
-        notice = self._recent[key] = self._recent.pop(key, None) or Notice(*key, why)
+        notice = self._recent.pop(key, Notice(*key, why))
+        self._recent[key] = notice
         notice.why, notice.last = why[:_LONGEST_TEXT], time.time()
         notice.count += count
         if len(self._recent) > _REMEMBERED:

@@ -1,12 +1,13 @@
 """What a stage is, and the record that flows through stages."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..jit import Ints, Records
+from ..jit import Floats, Ints, Records
 from ..options import Options
 from ..table import Columns
 
@@ -54,6 +55,22 @@ class Stage(Options):
     def delay(self) -> int:
         """The most samples that an output waits for."""
         return 0
+
+    @property
+    def label(self) -> str:
+        """The stage's name in a pipeline's description."""
+        return type(self).__name__.lower()
+
+    def check_place(self, before: Sequence["Stage"], after: Sequence["Stage"]) -> None:
+        """Raise a ValueError if the stage cannot work between these."""
+
+    def admit(self, values: Floats) -> Floats:
+        """Return the readings with NaN for any that should count as missing. This comes before every stage."""
+        return values
+
+    def closing(self) -> "Stage | None":
+        """A stage that undoes this one's change of scale at the end of the pipeline."""
+        return None
 
     def layout(self) -> list[DTypeLike]:
         """One series' share of each state column."""
