@@ -6,11 +6,12 @@ from typing import Annotated, Any
 from pydantic import PlainValidator, ValidationError
 
 from ..options import describe, near_miss
+from .auto import Auto
 from .stage import Stage
 
 Spec = str | Sequence[str | Mapping[str, Any] | Stage]
 
-NAMED: dict[str, type[Stage]] = {}
+NAMED: dict[str, type[Stage]] = {"auto": Auto}
 
 
 def parse(spec: Spec) -> tuple[Stage, ...]:
