@@ -1,12 +1,21 @@
 """Smoothing for sensor series: spikes gone, steps kept, no lag, no tuning."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .pipeline.smoother import Smoother as Smoother
+    from .pipeline.smoother import smooth as smooth
+    from .pipeline.smoother import smooth_details as smooth_details
 
 # Loaded on first use, so that `planish --help` does not wait for numba.
-_HOMES: dict[str, str] = {}
+_HOMES = {
+    "Smoother": ".pipeline.smoother",
+    "smooth": ".pipeline.smoother",
+    "smooth_details": ".pipeline.smoother",
+}
 
-__all__: list[str] = []
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
