@@ -47,3 +47,24 @@ class Directory(Protocol):
 
     def of_device(self, device: str) -> list[int]:
         """The series whose source names this device."""
+
+
+class Description(msgspec.Struct, frozen=True, array_like=True):
+    """What a source says of itself, in Home Assistant's terms. Empty where it says nothing."""
+
+    unit: str = ""
+    device_class: str = ""
+    state_class: str = ""
+    name: str = ""
+
+
+class Reading(NamedTuple):
+    source: Source
+    value: float  # NaN if missing
+    time: float | None  # None if the arrival time stands in
+
+
+class Explanation(NamedTuple):
+    readings: list[Reading]
+    skipped: list[tuple[str, str]]  # a field, or "" for the whole message, and why
+    profile: str  # empty if none applies

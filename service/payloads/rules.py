@@ -1,0 +1,67 @@
+"""The settings that say what to read."""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, PositiveInt
+
+from ..options import Options
+from .readings import Kind
+from .topics import TopicFilter, matches
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(lambda given: (given,) if isinstance(given, str) else given)]
+TimeUnit = Literal["s", "ms", "us", "ns"]
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError('unknown time zone: give a name such as "Europe/Berlin" or "UTC"') from None
+    return name
+
+
+def globbed(globs: Iterable[str], field: str) -> bool:
+    return any(glob == field or fnmatchcase(field, glob) for glob in globs)
+
+
+class Limits(Options):
+    payload_bytes: PositiveInt = 256 * 1024
+    json_depth: PositiveInt = 32
+    readings: PositiveInt = 4096  # in one message
+    topic_bytes: PositiveInt = 1024
+    topic_levels: PositiveInt = 64
+    series: PositiveInt = 100_000
+
+
+class ReadRule(Options):
+    """Which fields of which topics a rule covers, and how to read them. A bare number's field is ""."""
+
+    topic: TopicFilter = "#"
+    field: Texts = ("*",)
+    include: Texts = ()  # smoothed even if the defaults would leave them alone
+    exclude: Texts = ()
+    kind: Kind | None = None
+    unit: str = ""
+
+    # These concern a whole message, so each comes from the first rule for its topic that sets it.
+    key: Texts | None = None
+    time: str | None = None  # the field that holds the time, or "" for none
+    zone: Annotated[str, AfterValidator(_known_zone)] | None = None
+    time_unit: TimeUnit | None = None
+    decimal: Literal[".", ","] | None = None
+
+    @property
+    def binary(self) -> bool:
+        """Whether true, false, ON and OFF are read, as 1 and 0. A subclass may have other reasons to want them."""
+        return self.kind == "binary"
+
+
+def first_rule(rules: Sequence[ReadRule], topic: str, field: str) -> int:
+    """The position of the first rule that covers a field, or -1."""
+    for position, rule in enumerate(rules):
+        if matches(rule.topic, topic) and globbed(rule.field, field):
+            return position
+    return -1

@@ -1,0 +1,41 @@
+"""MQTT topic filters."""
+
+import re
+from functools import lru_cache
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+_LONGEST_FILTER = 65535
+
+
+def _checked(topic_filter: str) -> str:
+    levels = topic_filter.split("/")
+    if not topic_filter or not topic_filter.isprintable() or len(topic_filter.encode()) > _LONGEST_FILTER:
+        raise ValueError("a topic filter is printable text of 1 to 65,535 bytes")
+    if levels[0] in ("$share", "$queue"):
+        raise ValueError(
+            f"{levels[0]} is refused: a shared subscription deals one sensor's samples out among several clients, "
+            "and a filter needs them all"
+        )
+    if "#" in levels[:-1] or any(len(level) > 1 and has_wildcard(level) for level in levels):
+        raise ValueError("in a topic filter, + and # each stand for a whole level, and # comes last")
+    return topic_filter
+
+
+TopicFilter = Annotated[str, AfterValidator(_checked)]
+
+
+def has_wildcard(topic_filter: str) -> bool:
+    return "+" in topic_filter or "#" in topic_filter
+
+
+@lru_cache(maxsize=4096)
+def _compiled(topic_filter: str) -> re.Pattern[str]:
+    pattern = re.escape(topic_filter).replace(r"\+", "[^/]*").replace(r"/\#", "(?:/.*)?").replace(r"\#", ".*")
+    return re.compile(rf"(?!\$){pattern}" if topic_filter.startswith(("+", "#")) else pattern, re.DOTALL)
+
+
+def matches(topic_filter: str, topic: str) -> bool:
+    """As a broker decides it: "a/#" covers "a", and a leading wildcard does not cover "$SYS"."""
+    return _compiled(topic_filter).fullmatch(topic) is not None if has_wildcard(topic_filter) else topic_filter == topic
