@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .filters.arrays import tukey as tukey
     from .pipeline.smoother import Smoother as Smoother
     from .pipeline.smoother import smooth as smooth
     from .pipeline.smoother import smooth_details as smooth_details
@@ -13,6 +14,7 @@ _HOMES = {
     "Smoother": ".pipeline.smoother",
     "smooth": ".pipeline.smoother",
     "smooth_details": ".pipeline.smoother",
+    "tukey": ".filters.arrays",
 }
 
 __all__ = list(_HOMES)

@@ -60,7 +60,10 @@ class Smoother:
         if not isfinite(self._pipeline.admit(raw)[0]):
             return nan
         outputs = self._pipeline.run(sample)
-        return _newest((outputs if outputs is sample else _without_curves(outputs))["value"])
+        newest = len(outputs) - 1
+        while newest >= 0 and outputs["flag"].item(newest) >= _FIRST_CURVE_FLAG:
+            newest -= 1
+        return outputs["value"].item(newest) if newest >= 0 else nan
 
     def feed(self, t: Times, y: Numbers) -> Outputs:
         """Take any number of samples. Return in full every output that they release, delayed ones included."""

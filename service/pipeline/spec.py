@@ -5,13 +5,26 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator, ValidationError
 
+from ..filters.notation import split
 from ..options import describe, near_miss
+from .angle import Angle
 from .auto import Auto
+from .counter import Counter
+from .range import Range
 from .stage import Stage
+from .tukey import Hanning, Median, RepeatedMedian
 
 Spec = str | Sequence[str | Mapping[str, Any] | Stage]
 
-NAMED: dict[str, type[Stage]] = {"auto": Auto}
+NAMED: dict[str, type[Stage]] = {
+    "auto": Auto,
+    "3R": RepeatedMedian,
+    "H": Hanning,
+    "median": Median,
+    "range": Range,
+    "angle": Angle,
+    "counter": Counter,
+}
 
 
 def parse(spec: Spec) -> tuple[Stage, ...]:
@@ -31,10 +44,17 @@ def _expand(part: object) -> list[Stage]:
     if isinstance(part, Stage):
         return [part]
     if isinstance(part, str):
-        return [_named(word.strip(), {}) for word in part.split(",")]
+        return [stage for word in part.split(",") for stage in _word(word.strip())]
     if isinstance(part, Mapping) and "stage" in part:
-        return [_named(str(part["stage"]), {key: value for key, value in part.items() if key != "stage"})]
+        options = {key: value for key, value in part.items() if key != "stage"}
+        return [_named(str(part["stage"]), options)] if options else _word(str(part["stage"]))
     raise ValueError('a stage is a name, or a table such as { stage = "spline", window = 100 }')
+
+
+def _word(word: str) -> list[Stage]:
+    """One named stage, or a chain in Tukey's notation."""
+    names = split(word) or [word]
+    return [_named("median", {"width": name}) if name.isdigit() else _named(name, {}) for name in names]
 
 
 def _named(name: str, options: dict[str, Any]) -> Stage:
