@@ -37,8 +37,8 @@ def as_floats(values: Numbers, name: str) -> Floats:
 def as_seconds(times: Times, name: str) -> Floats:
     """Times of any shape. Numbers keep their unit, dates become epoch seconds (UTC if zoneless), and NaT is NaN."""
     try:
-        # Without `values`, pandas would hand over zone-aware times as one object each.
-        array = np.asarray(times.values if hasattr(times, "isna") else times)
+        zoned = hasattr(getattr(times, "dtype", None), "tz")  # pandas would hand these over as one object each
+        array = np.asarray(times, times.dtype.base if zoned else None)
         if array.dtype.kind in "OMm":
             times = np.vectorize(_one_in_seconds, "d")(array) if array.dtype.kind == "O" else _in_seconds(array)
     except (TypeError, ValueError) as error:
