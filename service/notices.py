@@ -12,6 +12,10 @@ _LONGEST_TEXT = 300
 _SECONDS_BETWEEN_LINES = 10
 
 
+class Fatal(Exception):
+    """A fault that ends the program. Its message names the cause and needs no traceback."""
+
+
 @dataclass(slots=True)
 class Notice:
     reason: str

@@ -1,0 +1,43 @@
+"""How the daemon is doing. The daemon writes it; health checks, metrics and the page read it."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, field
+
+
+class Durations:
+    """A histogram of seconds. `counts[i]` lie above `BOUNDS[i - 1]`, up to `BOUNDS[i]`."""
+
+    BOUNDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0, float("inf"))
+
+    def __init__(self) -> None:
+        self.counts = [0] * len(self.BOUNDS)
+        self.total = 0.0
+
+    def observe(self, seconds: float, count: int = 1) -> None:
+        self.counts[bisect_left(self.BOUNDS, seconds)] += count
+        self.total += seconds * count
+
+
+@dataclass
+class Status:
+    broker: str = ""  # holds no secret
+    client_id: str = ""
+    connected: bool = False
+    broker_fault: str = "starting"  # why not every subscription is granted; empty once they are
+    store_fault: str = ""  # why the journal cannot be written
+    reconnects: int = 0
+    last_message: float | None = None  # epoch seconds
+    messages_in: int = 0
+    messages_out: int = 0
+    redeliveries: int = 0  # messages that came again and were not counted again
+    broker_dropped: int | None = None  # the broker's own count, over all of its clients
+    latency: Durations = field(default_factory=Durations)  # from a batch's first arrival to writing its outputs
+    snapshots: Durations = field(default_factory=Durations)
+
+    @property
+    def why_not_ready(self) -> str:
+        return self.store_fault or self.broker_fault
+
+    @property
+    def ready(self) -> bool:
+        return not self.why_not_ready
