@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from .pipeline.smoother import Smoother as Smoother
     from .pipeline.smoother import smooth as smooth
     from .pipeline.smoother import smooth_details as smooth_details
+    from .spline.fit import SmoothingSpline as SmoothingSpline
+    from .spline.smoothing import smoothing_spline as smoothing_spline
 
 # Loaded on first use, so that `planish --help` does not wait for numba.
 _HOMES = {
@@ -15,6 +17,8 @@ _HOMES = {
     "smooth": ".pipeline.smoother",
     "smooth_details": ".pipeline.smoother",
     "tukey": ".filters.arrays",
+    "SmoothingSpline": ".spline.fit",
+    "smoothing_spline": ".spline.smoothing",
 }
 
 __all__ = list(_HOMES)

@@ -23,6 +23,15 @@ class Past(NamedTuple):
     slope: float
 
 
+NOTHING = Past(0.0, 0.0, 0.0, 0.0, 0.0)
+
+
+@inline
+def flexibility_of(lam: float, span: float) -> float:
+    """`1 / lam`, held where the curve through samples within `span` of each other interpolates to the last digit."""
+    return 1 / max(lam, 1e-80 * (span**3 if span > 0 else 1.0))
+
+
 @inline
 def advance(past: Past, gap: float, flexibility: float) -> tuple[Past, float]:
     """Move on by `gap`, with `flexibility = 1 / lam`. Also returns this step's factor of REML's determinant."""
@@ -31,17 +40,18 @@ def advance(past: Past, gap: float, flexibility: float) -> tuple[Past, float]:
     middle = lever + gap / 2
     loosening = 1 + give * stiffness
     kept = 1 / loosening
-    fading = 1 + weight * give * (gap * gap / 12 + kept * middle * middle)
+    # Free of `kept`, so that the two divisions run at the same time.
+    factor = loosening * (1 + weight * (give * gap * gap / 12)) + weight * give * middle * middle
     offset += give * stiffness * kept * middle * slope
-    return Past(weight / fading, kept * middle + gap / 2, offset, stiffness * kept, slope), fading * loosening
+    return Past(weight * loosening / factor, kept * middle + gap / 2, offset, stiffness * kept, slope), factor
 
 
 @inline
 def observe(past: Past, rise: float, w: float) -> tuple[Past, float]:
-    """Take in a sample `rise` above the last one, with weight `w > 0`. Also returns the penalised RSS that it adds."""
+    """Take in a sample `rise` above the last one, with weight `w`. Also returns the penalised RSS that it adds."""
     weight, lever, offset, stiffness, slope = past
     offset -= rise
-    share = weight / (weight + w)
+    share = weight / (weight + w) if w > 0 else 1.0
     pull = w * share
     stiffer = stiffness + pull * lever * lever
     inverse = 1 / stiffer if stiffer > 0 else 0.0
@@ -56,3 +66,41 @@ def observe(past: Past, rise: float, w: float) -> tuple[Past, float]:
 def newest(past: Past) -> float:
     """The curve's value now, measured from the last y."""
     return past.offset + past.lever * past.slope
+
+
+@inline
+def uncertainty(past: Past) -> float:
+    """The variance of `newest`, in units of the variance of a sample of weight one. It may be infinite."""
+    return 1 / past.weight + (past.lever * past.lever / past.stiffness if past.lever else 0.0)
+
+
+@inline
+def join(past: Past, future: Past) -> Past:
+    """Add the cost of later samples, gathered in mirrored time. Both sides must be measured from the same y."""
+    weight = past.weight + future.weight
+    inverse = 1 / weight if weight > 0 else 0.0
+    earlier, later = past.weight * inverse, future.weight * inverse
+    reach = past.lever + future.lever
+    pull = past.weight * later * reach
+    stiffness = past.stiffness + future.stiffness + pull * reach
+    turn = past.stiffness * past.slope - future.stiffness * future.slope + pull * (future.offset - past.offset)
+    lever = earlier * past.lever - later * future.lever
+    offset = earlier * past.offset + later * future.offset
+    return Past(weight, lever, offset, stiffness, turn / stiffness if stiffness > 0 else 0.0)
+
+
+@inline
+def moment(past: Past, future: Past) -> float:
+    """`lam * g''` where the two sides of `join` meet, without the cancellation that differences of slopes suffer."""
+    pull = past.weight * (future.weight / (past.weight + future.weight))
+    reach, rise = past.lever + future.lever, future.offset - past.offset
+    from_past = past.stiffness * future.lever * (rise - reach * past.slope)
+    from_future = future.stiffness * past.lever * (rise + reach * future.slope)
+    turn = pull * (from_past - from_future) - past.stiffness * future.stiffness * (past.slope + future.slope)
+    return turn / (past.stiffness + future.stiffness + pull * reach * reach)
+
+
+@inline
+def rebase(past: Past, rise: float) -> Past:
+    """The same cost, measured from a y that is `rise` higher."""
+    return Past(past.weight, past.lever, past.offset - rise, past.stiffness, past.slope)

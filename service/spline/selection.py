@@ -1,0 +1,111 @@
+"""Choosing lam: score a grid that runs from interpolation to a straight line, then look closer at its dips."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ..jit import Floats, inline, kernel
+from .criteria import LANES, log_gcv, reml
+from .curve import solve
+
+Criterion = Callable[[Floats, Floats, Floats, Floats], Floats]  # t, y, w and values of log lam give scores
+
+FEWEST_TO_CHOOSE = 4  # with three samples every criterion is flat
+
+_WIDEST_RANGE = 140.0  # of log lam: bandwidths that differ by fifteen digits
+_ZOOMS = 3
+
+
+@kernel
+def candidates(t: Floats, w: Floats, spacing: float) -> Floats:
+    """Values of log lam at most `spacing` apart. They follow the units of `t` and `w`. The times must not all tie."""
+    span = t[-1] - t[0]
+    shortest, lightest, total = span, w[0], w[0]
+    for i in range(1, len(t)):
+        if t[i] > t[i - 1]:
+            shortest = min(shortest, t[i] - t[i - 1])
+        lightest, total = min(lightest, w[i]), total + w[i]
+    high = np.log(100 * total) + 3 * np.log(span)
+    low = max(np.log(1e-5 * lightest) + 3 * np.log(shortest), high - _WIDEST_RANGE)
+    grid = np.empty(LANES * math.ceil(((high - low) / spacing + 1) / LANES))
+    for k in range(len(grid)):
+        grid[k] = low + (high - low) * k / (len(grid) - 1)
+    return grid
+
+
+@inline
+def _lowest(scores: Floats) -> int:
+    """The place of the first lowest score, passing over NaN."""
+    place, lowest = 0, np.inf
+    for k in range(len(scores)):
+        if scores[k] < lowest:
+            place, lowest = k, scores[k]
+    return place
+
+
+@kernel
+def bottom(grid: Floats, scores: Floats) -> float:
+    """Where on an even grid the scores are lowest, by the parabola through the best and its neighbours."""
+    k = _lowest(scores)
+    if 0 < k < len(grid) - 1:
+        left, right = scores[k - 1] - scores[k], scores[k + 1] - scores[k]
+        if left + right < np.inf:
+            return float(grid[k] + (grid[1] - grid[0]) * (left - right) / (2 * (left + right)))
+    return float(grid[k])
+
+
+def loocv(t: Floats, y: Floats, w: Floats, log_lams: Floats) -> Floats:
+    """The weighted mean square error of predicting each sample from the others."""
+    return np.array([np.mean(w * solve(t, y, w, lam).miss(w) ** 2) for lam in np.exp(log_lams)])
+
+
+CRITERIA: dict[str, Criterion] = {"reml": reml, "gcv": log_gcv, "loocv": loocv}
+
+
+def best_lam(t: Floats, y: Floats, w: Floats, criterion: Criterion = reml) -> float:
+    """The criterion's global optimum, for samples in order of time with positive weights."""
+    if len(t) < FEWEST_TO_CHOOSE:
+        return math.inf
+    grid = candidates(t, w, 1.0)
+    with np.errstate(all="ignore"):  # data on an exact line score minus infinity
+        found = [_zoom(t, y, w, criterion, grid, k) for k in _dips(criterion(t, y, w, grid))]
+    return math.exp(min(found)[1])
+
+
+def _dips(scores: Floats) -> set[int]:
+    """The best place, and any other local minimum that could be lower between the grid's points."""
+    best = _lowest(scores)
+    left, right = scores[:-2] - scores[1:-1], scores[2:] - scores[1:-1]
+    rivals = (left > 0) & (right > 0) & (scores[1:-1] - (left + right) / 2 < scores[best])
+    return {best, *(np.flatnonzero(rivals) + 1).tolist()}
+
+
+def _zoom(t: Floats, y: Floats, w: Floats, criterion: Criterion, grid: Floats, k: int) -> tuple[float, float]:
+    """The score and log lam at the bottom of the dip around `grid[k]`."""
+    for _ in range(_ZOOMS):
+        grid = np.linspace(grid[max(k - 1, 0)], grid[min(k + 1, len(grid) - 1)], LANES)
+        scores = criterion(t, y, w, grid)
+        k = _lowest(scores)
+    return scores[k], bottom(grid, scores)
+
+
+def lam_for_df(t: Floats, w: Floats, df: float) -> float:
+    """The lam whose fit has `df` degrees of freedom, for samples in order of time with positive weights."""
+    from scipy.optimize import brentq  # slow to import, and the daemon never needs it
+
+    distinct = 1 + np.count_nonzero(np.diff(t))
+    if not 2 <= df <= distinct:
+        raise ValueError(f"df must lie between 2 and the {distinct} distinct times that have a value, but is {df}")
+
+    def excess(log_lam: float) -> float:
+        return float(solve(t, t, w, math.exp(log_lam)).leverage(w).sum() - df)
+
+    # Far enough beyond the candidates that only rounding parts the two ends from their limits.
+    grid = candidates(t, w, _WIDEST_RANGE)
+    low, high = grid[0] - 30, grid[-1] + 30
+    if df == 2 or excess(high) >= 0:
+        return math.inf
+    if df == distinct or excess(low) <= 0:
+        return 0.0
+    return math.exp(brentq(excess, low, high))
