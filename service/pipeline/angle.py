@@ -26,7 +26,7 @@ def _unwrap(recents: Records, samples: Records, period: float) -> None:
             recent.first = recent.second = recent.third = angle
         # Measured from the last reading alone, a spike on the far side would slip a whole turn.
         bearing = middle(recent.first, recent.second, recent.third)
-        sample.value = angle + period * np.rint((bearing - angle) / period)
+        sample.value = sample.unfiltered = angle + period * np.rint((bearing - angle) / period)
         recent.first, recent.second, recent.third = recent.second, recent.third, sample.value
 
 

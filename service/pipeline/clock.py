@@ -74,5 +74,6 @@ def keep_time(clocks: Records, samples: Records) -> None:
         else:
             clock.started, clock.newest, clock.shift = True, sample.ts, -sample.ts
         clock.previous, clock.stamped = sample.ts, sample.stamped
-        sample.t, sample.value, sample.flag = clock.t, sample.raw, 0
+        sample.t, sample.flag = clock.t, 0
+        sample.value = sample.unfiltered = sample.raw
         sample.slope = sample.sigma = np.nan

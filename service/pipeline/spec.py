@@ -11,6 +11,7 @@ from .angle import Angle
 from .auto import Auto
 from .counter import Counter
 from .range import Range
+from .spline import Spline
 from .stage import Stage
 from .tukey import Hanning, Median, RepeatedMedian
 
@@ -21,6 +22,7 @@ NAMED: dict[str, type[Stage]] = {
     "3R": RepeatedMedian,
     "H": Hanning,
     "median": Median,
+    "spline": Spline,
     "range": Range,
     "angle": Angle,
     "counter": Counter,

@@ -35,6 +35,7 @@ SAMPLE = np.dtype(
         ("ts", "f8"),  # the time to publish
         ("t", "f8"),  # the time to filter by: it starts at 0 and never falls, but may tie
         ("raw", "f8"),
+        ("unfiltered", "f8"),  # raw on the scale of value: they differ once an angle is unwrapped
         ("value", "f8"),
         ("slope", "f8"),  # NaN where no stage knows it
         ("sigma", "f8"),  # likewise
