@@ -96,3 +96,27 @@ def same_length(**arrays: Floats) -> None:
     if len({array.shape[:1] for array in arrays.values()}) > 1:
         shapes = " and ".join(str(array.shape) for array in arrays.values())
         raise ValueError(f"{' and '.join(arrays)} must have the same length, but have shapes {shapes}")
+
+
+def observed(x: Floats, y: Numbers, weights: Numbers | None, name: str = "x") -> tuple[Floats, Floats, Floats]:
+    """Copies of `x`, `y` and the weights, for the samples that have both a value and some weight."""
+    y = one_dimensional(as_floats(y, "y"), "y")
+    same_length(**{name: x, "y": y})
+    w = as_weights(weights, len(y))
+    used = np.isfinite(y) & (w > 0)
+    if not used.any():
+        raise ValueError("nothing to fit: y has no finite value with a positive weight")
+    return x[used], y[used], w[used]
+
+
+def whole_number(value: object, name: str) -> int:
+    if not isinstance(value, int | np.integer) or value < 0:
+        raise ValueError(f"{name} must be a whole number of at least 0, but is {value!r}")
+    return int(value)
+
+
+def non_negative(value: Numbers, name: str) -> float:
+    number = as_floats(value, name)
+    if number.ndim or not number >= 0:
+        raise ValueError(f"{name} must be one number of at least 0, but is {value!r}")
+    return float(number)

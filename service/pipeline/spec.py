@@ -10,6 +10,7 @@ from ..options import describe, near_miss
 from .angle import Angle
 from .auto import Auto
 from .counter import Counter
+from .logistic import Logistic
 from .range import Range
 from .spline import Spline
 from .stage import Stage
@@ -26,6 +27,7 @@ NAMED: dict[str, type[Stage]] = {
     "range": Range,
     "angle": Angle,
     "counter": Counter,
+    "logistic": Logistic,
 }
 
 

@@ -1,0 +1,90 @@
+"""The `logistic` stage: a flickering on/off sensor in, a probability out.
+
+It is the logistic smoothing spline carried forward in O(1): only the newest sample is reweighted, and the older ones
+keep the weights that they ended with. Several bandwidths run side by side, each trusted as far as it has predicted.
+"""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..jit import Floats, Record, Records, inline, kernel
+from ..options import Duration
+from ..spline.reweighting import linearise, probability
+from ..spline.solver import Past, advance, newest, observe, rebase, uncertainty
+from ..table import Columns
+from .stage import Stage
+
+_BANDWIDTHS = 2.0, 4.0, 8.0, 16.0, 32.0, 64.0  # in samples
+_FLICKER = 0.02  # no reading is believed more than this short of fully, so a long run cannot make the curve deaf
+_SWITCHING = 0.02  # the chance at each sample that another bandwidth has become the right one
+_TYPICAL_WEIGHT = 0.1  # of a sample, which is p (1 - p)
+_LONGEST_GAP = 1000.0  # in typical gaps: all is forgotten by then
+_PASSES = 5
+_START = Past(weight=0.1, lever=0.0, offset=0.0, stiffness=100.0, slope=0.0)  # even odds, and little trend
+
+PACE = np.dtype([("seen", "i8"), ("gaps", "i8"), ("t", "f8"), ("log_gap", "f8")])
+LANE = np.dtype([(name, "f8") for name in (*Past._fields, "trust")])
+
+
+@inline
+def _typical_gap(pace: Record, gap: float) -> float:
+    """A running geometric mean, which neither bursts nor hours of quiet can take over."""
+    if gap > 0:
+        pace.gaps += 1
+        pace.log_gap += (np.log(gap) - pace.log_gap) / min(pace.gaps, 32)
+    return float(np.exp(pace.log_gap))
+
+
+@inline
+def _take(past: Past, y: float) -> Past:
+    """Newton's method cannot overshoot when it starts from even odds, where the logistic curve is steepest."""
+    logit, updated = 0.0, past
+    for _ in range(_PASSES):
+        response, weight = linearise(logit, y)
+        updated = rebase(observe(past, response, weight)[0], -response)
+        logit = newest(updated)
+    return updated
+
+
+@inline
+def _likelihood(past: Past, y: float) -> float:
+    expected = probability(newest(past) / np.sqrt(1 + np.pi / 8 * uncertainty(past)))
+    return y * expected + (1 - y) * (1 - expected)
+
+
+@kernel
+def _follow(paces: Records, all_lanes: Records, samples: Records, fixed: float) -> None:
+    for sample in samples:
+        pace, lanes = paces[sample.row], all_lanes[sample.row]
+        typical = _typical_gap(pace, sample.t - pace.t)
+        gap = min((sample.t - pace.t) / typical, _LONGEST_GAP)
+        y = _FLICKER + (1 - 2 * _FLICKER) * min(max(sample.value, 0.0), 1.0)
+        total = mean = 0.0
+        for k in range(len(lanes)):
+            lane = lanes[k]
+            bandwidth = min(max(fixed / typical, 1e-3), 1e9) if fixed else _BANDWIDTHS[k]
+            past = Past(lane.weight, lane.lever, lane.offset, lane.stiffness, lane.slope) if pace.seen else _START
+            past, _ = advance(past, gap, 1 / (_TYPICAL_WEIGHT * bandwidth**4))
+            lane.trust = (lane.trust + _SWITCHING / len(lanes)) * _likelihood(past, y)
+            past = _take(past, y)
+            lane.weight, lane.lever, lane.offset, lane.stiffness, lane.slope = past
+            total += lane.trust
+            mean += lane.trust * probability(newest(past))
+        for lane in lanes:
+            lane.trust /= total
+        pace.seen, pace.t, sample.value = pace.seen + 1, sample.t, mean / total
+
+
+class Logistic(Stage):
+    smoothness: Duration | None = None
+
+    def admit(self, values: Floats) -> Floats:
+        return np.where((values >= 0) & (values <= 1), values, np.nan)
+
+    def layout(self) -> list[DTypeLike]:
+        return [PACE, (LANE, (1 if self.smoothness else len(_BANDWIDTHS),))]
+
+    def run(self, state: Columns, samples: Records) -> Records:
+        paces, lanes = state
+        _follow(paces, lanes, samples, self.smoothness or 0.0)
+        return samples
