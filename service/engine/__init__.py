@@ -1,1 +1,7 @@
 """The core: messages and the time in, publications out. It owns no socket and no clock."""
+
+from .core import Engine
+from .settings import EngineSettings
+from .snapshot import Snapshot
+
+__all__ = ["Engine", "EngineSettings", "Snapshot"]

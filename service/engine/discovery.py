@@ -1,0 +1,86 @@
+"""Home Assistant's MQTT discovery: each series appears there as a sensor."""
+
+import hashlib
+import re
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from ..messages import Batch, Publications
+from ..payloads import Reader
+from .directory import Directory
+from .lane import Lane
+from .naming import availability_topic
+from .records import Presence
+
+_MOST_AT_ONCE = 500
+
+
+def _identifier(text: str) -> str:
+    """Home Assistant allows few characters, so a hash keeps apart the names that differ only in the others."""
+    readable = re.sub(r"[^a-zA-Z0-9]+", "_", text).strip("_")[-48:]
+    return f"planish_{readable}_{hashlib.sha256(text.encode()).hexdigest()[:10]}"
+
+
+class Discovery:
+    def __init__(self, prefix: str, directory: Directory, reader: Reader, status_topic: str) -> None:
+        self.waiting: set[str] = set()  # output topics to announce
+        self._prefix, self._directory, self._reader, self._status_topic = prefix, directory, reader, status_topic
+        self._redescribed: set[str] = set()
+
+    def config_topic(self, output: str) -> str:
+        return f"{self._prefix}/sensor/{_identifier(output)}/config"
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self.waiting or self._redescribed)
+
+    def notice(self, batch: Batch) -> None:
+        """Watch for Home Assistant starting and for sources changing their units."""
+        birth = f"{self._prefix}/status"
+        if birth in batch.topics and (birth, b"online") in zip(batch.topics, batch.payloads, strict=True):
+            self.announce_again()
+        self._redescribed |= self._reader.redescribed()
+
+    def announce_again(self) -> None:
+        """A broker may have lost its retained messages."""
+        self.waiting.update(self._directory.numbers)
+
+    def announce(self) -> list[Publications]:
+        """The next few configurations, each with its series' availability."""
+        if changed := self._redescribed:
+            for lane in self._directory.lanes:
+                pairs = zip(lane.sources, lane.topics, strict=True)
+                self.waiting.update(output for source, output in pairs if source.topic in changed)
+            changed.clear()
+        messages = {}
+        for output in list(islice(self.waiting, _MOST_AT_ONCE)):
+            self.waiting.remove(output)
+            if output in self._directory.numbers:
+                lane, row = self._directory.locate(self._directory.numbers[output])
+                messages[self.config_topic(output)] = msgspec.json.encode(self._config(lane, row))
+                if presence := Presence(lane.watches["presence"][row]):
+                    messages[availability_topic(output)] = presence.name.lower().encode()
+        return [Publications(list(messages), list(messages.values()), qos=1, retain=True)] if messages else []
+
+    def _config(self, lane: Lane, row: int) -> dict[str, Any]:
+        source, output = lane.sources[row], lane.topics[row]
+        described = self._reader.describe(source)
+        device = "/".join([source.device or source.topic, *source.key])
+        usual_class = {"counter": "total_increasing", "angle": None}.get(source.kind, "measurement")
+        config = {
+            "name": described.name or source.field or source.topic.removesuffix("/state").rpartition("/")[2] or None,
+            "unique_id": _identifier(output),
+            "state_topic": output,
+            "value_template": "{{ value_json.value }}" if lane.output.format == "json" else None,
+            "unit_of_measurement": described.unit or None,
+            "device_class": described.device_class or None,
+            "state_class": described.state_class or usual_class,
+            "suggested_display_precision": 2 if lane.output.decimals is None else max(lane.output.decimals, 0),
+            "availability": [{"topic": self._status_topic}, {"topic": availability_topic(output)}],
+            "availability_mode": "all",
+            "device": {"identifiers": [_identifier(device)], "name": f"{device} (smoothed)"},
+            "origin": {"name": "planish"},
+        }
+        return {key: value for key, value in config.items() if value is not None}

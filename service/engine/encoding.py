@@ -1,0 +1,47 @@
+"""Outputs as payloads."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ..jit import Floats, Ints, Records
+from ..pipeline.stage import TRAIL_LENGTH, Flag, Stage
+from .release import FLAG, POSITION, SEQ, VALUE
+from .settings import Output
+
+FLAG_NAMES = {flag.value: flag.name.lower() for flag in Flag}
+
+_encoder = msgspec.json.Encoder()
+
+
+class Format:
+    def __init__(self, output: Output, stages: Sequence[Stage]) -> None:
+        self._bare = output.format == "bare"
+        self._extras = tuple(dict.fromkeys(output.fields))
+        self._record = msgspec.defstruct("Output", ["ts", "value", "raw", "seq", "flag", *self._extras], gc=False)
+        self._stage_names = list(accumulate((stage.label for stage in stages[:TRAIL_LENGTH]), "{},{}".format))
+
+    def encode(self, floats: Floats, ints: Ints, samples: Records) -> list[bytes]:
+        """One payload for each output that `release` put in the columns."""
+        if self._bare:
+            return _encoder.encode_lines(floats[VALUE].tolist()).splitlines()
+        flags = map(FLAG_NAMES.__getitem__, ints[FLAG].tolist())
+        extras = [self._extra(name, samples[ints[POSITION]]) for name in self._extras]
+        records = map(self._record, *floats.tolist(), ints[SEQ].tolist(), flags, *extras)
+        return _encoder.encode_lines(records).split(b"\n")[:-1]
+
+    def _extra(self, name: str, samples: Records) -> Any:
+        if name == "stages":
+            return [dict(zip(self._stage_names, trail, strict=False)) for trail in samples["trail"].tolist()]
+        return samples[name].tolist()
+
+
+def curves(samples: Records) -> Iterator[tuple[int, int, bytes]]:
+    """The row, QoS and payload of each whole curve among a pipeline's results."""
+    points = samples[np.isin(samples["flag"], (Flag.CURVE, Flag.CURVE_END))]
+    for curve in np.split(points, np.flatnonzero(points["flag"] == Flag.CURVE_END) + 1)[:-1]:
+        payload = _encoder.encode({name: curve[name].tolist() for name in ("ts", "value", "slope")})
+        yield int(curve["row"][-1]), int(curve["tag"][-1]), payload

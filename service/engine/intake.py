@@ -1,0 +1,110 @@
+"""Decides which readings become samples, and at what time."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..jit import Floats, Ints, Record, Records, inline, kernel
+from ..payloads.readings import OFFLINE
+from .records import CHANGED, Presence, Tally
+from .silence import restart_timers
+
+ROW_BITS = 32  # a series' number is its lane's, then its row
+ROW_MASK = (1 << ROW_BITS) - 1
+
+_WILD = 3600.0  # seconds by which a lone stamp may stray before it is disbelieved
+
+
+@inline
+def _is_echo(watch: Record, series: Record, value: float, stamp: float, trusted: bool, arrival: float) -> bool:
+    """The same reading again, from a radio that repeats itself or a bridge that republishes its cache."""
+    window = watch.repeat_window
+    if not window or not series.samples or value != series.raw or abs(stamp - series.stamp) > window:
+        return False
+    return bool((trusted and not math.isnan(series.stamp)) or arrival - series.arrival <= window)
+
+
+@inline
+def _is_wild(series: Record, stamp: float, arrival: float) -> bool:
+    """A stamp far in the future, or far in the past of a clock that was right. A second one means it really moved."""
+    was_right = abs(series.ts - series.arrival) < _WILD
+    strays = stamp > max(arrival, series.ts) + _WILD or (was_right and stamp < series.ts - _WILD)
+    wild = strays and series.samples > 0 and not series.was_wild
+    series.was_wild = strays
+    return bool(wild)
+
+
+@inline
+def _is_old_news(watch: Record, series: Record, stamp: float) -> bool:
+    """A retained message seeds a series once: with one reading, or with a run of rising stamps."""
+    return bool(watch.presence != Presence.UNKNOWN or (series.samples > 0 and not stamp > series.stamp))
+
+
+@kernel
+def take_in(
+    lane: int,
+    policies: Records,
+    state: tuple[Records, Records, NDArray[np.uint8]],
+    readings: tuple[Ints, Ints, Floats, Floats, NDArray[np.bool_]],
+    admitted: Floats,
+    messages: tuple[Floats, NDArray[np.uint8], NDArray[np.uint8]],
+    deaf: float,
+    samples: Records,
+    changes: Ints,
+    tally: Ints,
+) -> tuple[int, int, float]:
+    """Fill `samples` from this lane's readings, and `changes` with `(row, presence)` where a series comes or goes.
+
+    Returns how many there are of each, and the earliest deadline that was set.
+    """
+    policy, (watches, all_series, marks) = policies[0], state
+    message_of, numbers, values, stamps, trusted = readings
+    arrivals, qos, retained = messages
+    taken, changed, earliest = 0, 0, np.inf
+    for i in range(len(numbers)):
+        if numbers[i] >> ROW_BITS != lane:
+            continue
+        row, message, value, stamp = numbers[i] & ROW_MASK, message_of[i], admitted[i], stamps[i]
+        watch, series, arrival = watches[row], all_series[row], arrivals[message]
+        presence = watch.presence
+        marks[row] |= CHANGED
+        if not watch.heard:
+            watch.heard = arrival - deaf
+        if values[i] == OFFLINE:
+            presence = Presence.OFFLINE.value
+        elif retained[message] and _is_old_news(watch, series, stamp):
+            tally[Tally.RETAINED.value] += 1
+        elif math.isnan(value):
+            tally[Tally.MISSING.value] += 1
+            series.missing = min(series.missing + 1, policy.missing)
+            if series.missing == policy.missing:
+                presence = Presence.OFFLINE.value
+        elif _is_echo(watch, series, value, stamp, trusted[i], arrival):
+            tally[Tally.REPEATS.value] += 1
+        else:
+            ts = stamp if trusted[i] else arrival
+            if trusted[i] and _is_wild(series, stamp, arrival):
+                tally[Tally.WILD_STAMPS.value] += 1
+                ts = series.ts + arrival - series.arrival
+            # A late sample is filtered, but it is not the value to settle to.
+            series.was_late = series.samples > 0 and ts < series.ts and not series.was_late
+            if not series.was_late:
+                series.ts, series.raw, series.stamp, series.arrival = ts, value, stamp, arrival
+            series.samples, series.missing = series.samples + 1, 0
+            series.qos = min(qos[message], 1) if policy.qos < 0 else policy.qos
+            restart_timers(policy, watch, series, arrival - deaf)
+            earliest = min(earliest, watch.settle_at, watch.expire_at)
+            if not retained[message]:
+                presence = Presence.ONLINE.value
+            sample = samples[taken]
+            sample.row, sample.tag, sample.stamped, sample.ts, sample.raw = row, series.qos, trusted[i], ts, value
+            taken += 1
+        if presence != watch.presence:
+            watch.presence = changes[changed, 1] = presence
+            changes[changed, 0] = row
+            changed += 1
+            if presence == Presence.OFFLINE:
+                watch.settle_at = watch.expire_at = np.inf
+    tally[Tally.SAMPLES.value] += taken
+    return taken, changed, earliest

@@ -1,0 +1,130 @@
+"""The series that are treated alike: their state, their pipeline and their outputs."""
+
+import hashlib
+import math
+from itertools import groupby
+from typing import TypeVar
+
+import numpy as np
+
+from ..jit import Ints, Records
+from ..messages import Publications
+from ..options import Options
+from ..payloads import ReadRule
+from ..payloads.readings import Kind, Source
+from ..pipeline.chain import Pipeline
+from ..pipeline.spec import parse
+from ..pipeline.stage import SAMPLE, Flag, Stage
+from ..table import Table
+from .encoding import Format, curves
+from .records import POINT, POLICY, SERIES, WATCH
+from .release import POSITION, QOS, RAW, ROW, release
+from .settings import OWN_PREFIX, EngineSettings, Output, Rule, Silence
+
+Section = TypeVar("Section", bound=Options)
+
+_TIMERS: dict[str | float, float] = {"auto": math.nan, "never": math.inf}
+
+
+def _overridden(default: Section, own: Options) -> Section:
+    return default.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
+
+
+def _stages(settings: EngineSettings, rule: Rule, kind: Kind) -> tuple[Stage, ...]:
+    if kind == "angle":
+        stages = rule.pipeline or settings.pipeline
+        return stages if any(stage.label == "angle" for stage in stages) else (*parse("angle"), *stages)
+    if rule.pipeline or kind == "measurement":
+        return rule.pipeline or settings.pipeline
+    return parse("counter" if kind == "counter" else "logistic")
+
+
+def _policy(output: Output, silence: Silence, stages: tuple[Stage, ...]) -> Records:
+    fields = {
+        "settle": _TIMERS.get(silence.settle, silence.settle),
+        "expire": _TIMERS.get(silence.expire, silence.expire),
+        "missing": silence.missing,
+        "qos": -1 if output.qos == "input" else output.qos,
+        "decimals": math.nan if output.decimals is None else output.decimals,
+        "dead_band": output.dead_band,
+        "min_interval": output.min_interval or 0,
+        "never_falls": any(stage.label == "counter" for stage in stages),
+    }
+    return np.array([tuple(fields[name] for name in POLICY.names or ())], POLICY)
+
+
+class Lane:
+    def __init__(self, number: int, settings: EngineSettings, rule: Rule, kind: Kind) -> None:
+        self.number = number
+        self.output = _overridden(settings.output, rule.output)
+        stages = _stages(settings, rule, kind)
+        self.policy = _policy(self.output, _overridden(settings.silence, rule.silence), stages)
+
+        self.table = Table()
+        self.watches, self.series = self.table.add([WATCH, SERIES])
+        self.pipeline = Pipeline(stages, self.table, trail="stages" in self.output.fields)
+        # Rows saved by a lane with the same fingerprint can be carried on with.
+        treatment = rule.model_dump(include=set(ReadRule.model_fields) - {"topic", "field"}), stages, self.table.layout
+        self.fingerprint = hashlib.sha256(repr(treatment).encode()).hexdigest()[:16]
+        (self.history,) = self.table.add([(POINT, (settings.history,))])
+
+        self._unsaved_table = Table()
+        (self.marks,) = self._unsaved_table.add([np.uint8])
+        self.sources: list[Source] = []
+        self.topics: list[str] = []  # where each row's outputs go
+        self._free_rows: list[int] = []
+
+        self._format = Format(self.output, stages)
+        self._retain = settings.home_assistant.discovery if self.output.retain is None else self.output.retain
+        self._has_curves = any(getattr(stage, "curve", False) for stage in stages)
+
+    def add(self, source: Source, topic: str) -> int:
+        if self._free_rows:
+            row = self._free_rows.pop()
+            self.sources[row], self.topics[row] = source, topic
+            return row
+        self.sources.append(source)
+        self.topics.append(topic)
+        if len(self.topics) > self.table.capacity:
+            self.table.reserve(len(self.topics))
+            self._unsaved_table.reserve(len(self.topics))
+        return len(self.topics) - 1
+
+    def remove(self, row: int) -> None:
+        self.table.clear(np.array([row]))
+        self.marks[row] = 0
+        self._free_rows.append(row)
+
+    def admits(self, value: float) -> bool:
+        return not np.isnan(self.pipeline.admit(np.array([value]))[0])
+
+    def settled(self, rows: Ints) -> Records:
+        """Each row's last reading, as a result to publish."""
+        samples, series = np.zeros(len(rows), SAMPLE), self.series[rows]
+        samples["row"], samples["flag"], samples["tag"], samples["ts"] = rows, Flag.SETTLED, series["qos"], series["ts"]
+        samples["raw"] = samples["value"] = series["raw"]
+        samples["sigma"] = samples["trail"] = np.nan
+        return samples
+
+    def publish(self, samples: Records, tally: Ints, encode: bool = True) -> list[Publications]:
+        """Number and record the pipeline's results, and return the messages for them."""
+        floats, ints = np.empty((RAW + 1, len(samples))), np.empty((POSITION + 1, len(samples)), np.int64)
+        state = self.watches, self.series, self.history
+        count, acknowledged = release(self.policy, state, samples, floats, ints, tally)
+        if not encode:
+            return []
+        if count < len(samples):
+            floats, ints = floats[:, :count], ints[:, :count]
+        known = self.topics
+        topics, payloads = [known[row] for row in ints[ROW].tolist()], self._format.encode(floats, ints, samples)
+        if count and acknowledged in (0, count):
+            published = [Publications(topics, payloads, acknowledged // count, self._retain)]
+        else:
+            published, end = [], 0
+            for qos, run in groupby(ints[QOS].tolist()):
+                start, end = end, end + len(list(run))
+                published.append(Publications(topics[start:end], payloads[start:end], qos, self._retain))
+        if self._has_curves:
+            for row, qos, payload in curves(samples):
+                published.append(Publications([f"{OWN_PREFIX}/curve/{known[row]}"], [payload], qos, self._retain))
+        return published

@@ -1,0 +1,93 @@
+"""What the engine keeps for each series, beside the pipeline's own state."""
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Presence(IntEnum):
+    UNKNOWN = 0  # only a retained message has been seen, which proves nothing
+    ONLINE = 1
+    OFFLINE = 2
+
+
+class Tally(IntEnum):
+    """What the kernels count."""
+
+    SAMPLES = 0
+    OUTPUTS = 1
+    OUTLIERS = 2
+    STEPS = 3
+    SETTLED = 4
+    WITHHELD = 5
+    MISSING = 6
+    REPEATS = 7
+    RETAINED = 8
+    WILD_STAMPS = 9
+
+
+# Small, because timers scan it, and kept when a changed rule resets the rest. Its times are listening times.
+WATCH = np.dtype(
+    [
+        ("serial", "i8"),  # order of creation, from 1; 0 marks a free row
+        ("seq", "i8"),
+        ("heard", "f8"),
+        ("settle_at", "f8"),
+        ("expire_at", "f8"),
+        ("presence", "u1"),
+        ("reset", "?"),  # its rule has changed, and it has not been read since
+        ("repeat_window", "f4"),
+    ],
+    align=True,
+)
+
+RECENT_GAPS = 8
+
+SERIES = np.dtype(
+    [
+        ("samples", "i8"),
+        ("outliers", "i8"),
+        # The last sample.
+        ("arrival", "f8"),
+        ("stamp", "f8"),
+        ("ts", "f8"),
+        ("raw", "f8"),
+        ("qos", "u1"),
+        ("was_late", "?"),
+        ("was_wild", "?"),
+        ("missing", "i4"),  # readings since then
+        # How often it speaks.
+        ("gaps", "f4", (RECENT_GAPS,)),
+        ("gaps_seen", "i8"),
+        ("paced_at", "f8"),
+        ("pace", "f8"),
+        ("longest_gap", "f8"),
+        # The last output.
+        ("published", "?"),
+        ("value", "f8"),
+        ("value_ts", "f8"),
+        ("remembered", "i8"),  # points ever written to its history
+    ],
+    align=True,
+)
+
+POINT = np.dtype([("ts", "f8"), ("raw", "f8"), ("value", "f8"), ("flag", "u1")])
+
+# A rule's settings as kernels read them. NaN stands for "auto" or "not set", and infinity for "never".
+POLICY = np.dtype(
+    [
+        ("settle", "f8"),
+        ("expire", "f8"),
+        ("missing", "i8"),
+        ("qos", "i8"),  # -1: as the input
+        ("decimals", "f8"),
+        ("dead_band", "f8"),
+        ("min_interval", "f8"),
+        ("never_falls", "?"),
+    ],
+    align=True,
+)
+
+# Marks for snapshots.
+CHANGED = 1  # since the last snapshot began
+UNSAVED = 2  # the snapshot under way still needs it

@@ -1,0 +1,99 @@
+"""The settings that decide what the engine publishes."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from ..options import Duration, Options
+from ..payloads import Limits, ReadRule, TopicFilter
+from ..pipeline.spec import Stages, parse
+
+OWN_PREFIX = "planish"  # status, availability and curves lie under this
+
+
+def _check_prefix(prefix: str) -> str:
+    prefix = prefix.removesuffix("/")
+    if not prefix or not prefix.isprintable() or prefix.startswith("$") or {"+", "#"} & set(prefix):
+        raise ValueError('a prefix is a topic without wildcards, such as "smooth"')
+    if prefix.split("/")[0] == OWN_PREFIX:
+        raise ValueError(f"{OWN_PREFIX}/ holds the daemon's own topics: choose another prefix")
+    return prefix
+
+
+Prefix = Annotated[str, AfterValidator(_check_prefix)]
+
+
+class Output(Options):
+    format: Literal["json", "bare"] = "json"
+    fields: tuple[Literal["slope", "sigma", "stages"], ...] = ()
+    qos: Literal["input", 0, 1] = "input"
+    retain: bool | None = None  # unset: only for Home Assistant, which otherwise restarts with no value
+    decimals: int | None = Field(None, ge=-12, le=12)
+    dead_band: float = Field(0, ge=0, allow_inf_nan=False)
+    min_interval: Duration | None = None
+
+    @model_validator(mode="after")
+    def _fields_need_json(self) -> Self:
+        if self.fields and self.format == "bare":
+            raise ValueError('fields need format = "json": a bare number has no room for them')
+        return self
+
+
+class DefaultOutput(Output):
+    prefix: Prefix = "smooth"
+
+
+class Silence(Options):
+    settle: Literal["auto", "never"] | Duration = "auto"
+    expire: Literal["auto", "never"] | Duration = "auto"
+    missing: int = Field(5, ge=1)
+
+    @model_validator(mode="after")
+    def _settle_before_expiry(self) -> Self:
+        if isinstance(self.settle, float) and isinstance(self.expire, float) and self.settle >= self.expire:
+            raise ValueError("settle must be shorter than expire, or the output could never settle")
+        return self
+
+
+class Rule(ReadRule):
+    """Which readings are meant, and how their treatment differs from the defaults."""
+
+    pipeline: Stages | None = None
+    output: Output = Output()
+    silence: Silence = Silence()
+
+    @property
+    def binary(self) -> bool:
+        return super().binary or any(stage.label == "logistic" for stage in self.pipeline or ())
+
+
+class HomeAssistant(Options):
+    discovery: bool = False
+    prefix: Prefix = "homeassistant"
+
+
+class EngineSettings(Options):
+    topics: tuple[TopicFilter, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    pipeline: Stages = Field(default_factory=lambda: parse("auto"))
+    output: DefaultOutput = DefaultOutput()
+    silence: Silence = Silence()
+    home_assistant: HomeAssistant = HomeAssistant()
+    limits: Limits = Limits()
+    profiles: tuple[Path, ...] = ()
+    history: int = Field(96, ge=1, le=100_000)
+
+    @cached_property
+    def all_rules(self) -> tuple[Rule, ...]:
+        """The rules, then a plain one for each of `topics`. With neither, one for everything."""
+        return (*self.rules, *(Rule(topic=topic) for topic in self.topics)) or (Rule(),)
+
+    @property
+    def subscriptions(self) -> list[str]:
+        filters = [rule.topic for rule in self.all_rules if "topic" in rule.model_fields_set] or ["#"]
+        if self.home_assistant.discovery:
+            endings = "status", "sensor/+/config", "sensor/+/+/config", "device/+/config", "device/+/+/config"
+            filters += [f"{self.home_assistant.prefix}/{ending}" for ending in endings]
+        return list(dict.fromkeys(filters))

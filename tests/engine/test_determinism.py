@@ -1,0 +1,122 @@
+"""Outputs depend on each series' own messages alone: not on batches, other series, snapshots or restarts."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from planish.messages import Batch
+from tests.engine.rig import START, Rig
+
+PIPELINES = ["auto", "3RH", "angle,5,H"]
+SEEDS = st.integers(0, 2**32)
+
+
+def traffic(rng, count=600):
+    messages, now = [], START
+    for _ in range(count):
+        now += float(rng.choice([0, 0.001, 0.3, 2]))
+        value = float(np.round(rng.normal() + 40 * (rng.random() < 0.05), rng.integers(3)))
+        series = rng.integers(6)
+        payload = [value, {"ts": now + rng.normal(), "v": value}, {"x": value, "y": {"z": -value}}][series % 3]
+        text = b"nan" if rng.random() < 0.05 else json.dumps(payload).encode()
+        messages.append((f"s/{series}", text, now, int(rng.integers(2)), bool(rng.random() < 0.02)))
+    return messages
+
+
+def feed(rig, messages, cuts):
+    for start, end in zip([0, *cuts], [*cuts, len(messages)], strict=True):
+        rig.process(Batch(*map(list, zip(*messages[start:end], strict=True))))
+    return rig.heard
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+@settings(max_examples=10)
+@given(SEEDS)
+def test_batches_and_interleaving_do_not_matter(pipeline, seed):
+    rng = np.random.default_rng(seed)
+    messages = traffic(rng)
+    options = {"pipeline": pipeline, "topics": ["#"], "rules": [{"topic": "s/3", "pipeline": "3"}]}
+    one_by_one = feed(Rig(**options), messages, range(1, len(messages)))
+    assert sum(map(len, one_by_one.values())) > 600
+    assert feed(Rig(**options), messages, []) == one_by_one
+    assert feed(Rig(**options), messages, sorted(rng.integers(0, 600, 30))) == one_by_one
+    regrouped = sorted(messages, key=lambda message: message[0], reverse=True)
+    assert feed(Rig(**options), regrouped, sorted(rng.integers(0, 600, 30))) == one_by_one
+
+
+def live(rig, messages):
+    for topic, payload, arrival, qos, retained in messages:
+        rig.send(topic, payload, arrival - rig.now, qos, retained)
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+@settings(max_examples=5)
+@given(SEEDS)
+def test_a_snapshot_holds_the_moment_at_which_it_began(pipeline, seed):
+    messages = traffic(np.random.default_rng(seed))
+    rig = Rig(pipeline=pipeline, silence={"settle": "never", "expire": "never"})
+    live(rig, messages[:200])
+    blobs = rig.save()
+    live(rig, messages[200:203])
+    assert 0 < rig.engine.changed < len(rig.engine)
+    snapshot, began = rig.engine.snapshot(blobs.append, full=False), rig.now
+    rig.heard.clear()
+    live(rig, messages[203:])
+    while not snapshot.step():
+        pass
+    other = rig.restarted(blobs, pipeline=pipeline, silence={"settle": "never", "expire": "never"})
+    other.now = began
+    live(other, messages[203:])
+    assert other.heard == rig.heard
+
+
+def test_timers_survive_a_restart():
+    rig = Rig(pipeline="3")
+    rig.send_each("a", [5] * 10 + [0])
+    other = rig.restarted(rig.save(), pipeline="3")
+    other.wait(10)
+    assert other.outputs("a", "value") == [0]
+
+
+def test_an_evicted_series_stays_gone():
+    rig = Rig(limits={"series": 2})
+    rig.send("a", 1)
+    rig.send("b", 1)
+    blobs = rig.save()
+    rig.send_each("b", [1] * 25, every=3600)
+    assert list(rig.restarted(blobs + rig.save(full=False)).engine.directory.numbers) == ["smooth/b"]
+
+
+def test_a_failed_snapshot_disturbs_nothing_and_leaves_its_work_to_the_next():
+    def full_disk(blob):
+        raise OSError("no space")
+
+    rig = Rig()
+    rig.send("a", 1)
+    rig.send("b", 1)
+    snapshot = rig.engine.snapshot(full_disk, full=False)
+    rig.send("a", 1)
+    assert rig.outputs("a", "seq") == [1, 2]
+    with pytest.raises(OSError, match="no space"):
+        snapshot.step()
+    snapshot.abandon()
+    assert len(rig.restarted(rig.save(full=False)).engine) == 2
+
+
+def test_a_changed_rule_resets_only_its_series():
+    def rules(changed):
+        return [{"topic": "kept", "pipeline": "3"}, {"topic": "changed", "pipeline": changed}]
+
+    rig = Rig(rules=rules("3"))
+    for value in (1, 2, 3):
+        rig.send("kept", value, after=1)
+        rig.send("changed", value)
+    rig = rig.restarted(rig.save(), rules=rules("H")[::-1], history=10, output={"decimals": 3})
+    for value in (100, 4):
+        rig.send("kept", value, after=1)
+        rig.send("changed", value)
+    assert rig.outputs("kept", "value") == [3, 4]
+    assert [(output["value"], output["seq"]) for output in rig.outputs("changed")] == [(52, 3)]
