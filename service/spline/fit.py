@@ -3,7 +3,7 @@
 import math
 from functools import cached_property
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,15 @@ if TYPE_CHECKING:
 PerColumn = Any  # a float, or an array with one for each column of y
 
 
+class Column(NamedTuple):
+    """Sorted samples and their curve. A missing sample has no weight. Several columns stack along a first axis."""
+
+    y: Floats
+    w: Floats
+    lam: PerColumn
+    curve: Curve
+
+
 class SmoothingSpline:
     """What `smoothing_spline` returns. Each result is computed when it is first asked for.
 
@@ -30,10 +39,10 @@ class SmoothingSpline:
     ([0.7, 2.9, 5.1, 7.3], 2.0, 1.8)
     """
 
-    def __init__(self, t: Floats, order: Ints | None, y: Floats, w: Floats, lam: PerColumn, curve: Curve) -> None:
-        """Take samples as `order` sorted them. Here time is the last axis, and a missing sample has no weight."""
-        self._t, self._order, self._y, self._w, self._curve = t, order, y, w, curve
-        self.lam = lam
+    def __init__(self, t: Floats, order: Ints | None, columns: Column) -> None:
+        """Take the times as `order` sorted them, or None if they came in order."""
+        self._t, self._order = t, order
+        self._y, self._w, self.lam, self._curve = columns
 
     def __repr__(self) -> str:
         return f"SmoothingSpline(samples={len(self._t)}, lam={self.lam}, df={np.round(self.df, 2)})"

@@ -17,6 +17,14 @@ _WIDEST_RANGE = 140.0  # of log lam: bandwidths that differ by fifteen digits
 _ZOOMS = 3
 
 
+@inline
+def _spread(low: float, high: float, count: int) -> Floats:
+    grid = np.empty(count)  # np.linspace is slow to compile
+    for k in range(count):
+        grid[k] = low + (high - low) * k / (count - 1)
+    return grid
+
+
 @kernel
 def candidates(t: Floats, w: Floats, spacing: float) -> Floats:
     """Values of log lam at most `spacing` apart. They follow the units of `t` and `w`. The times must not all tie."""
@@ -28,26 +36,29 @@ def candidates(t: Floats, w: Floats, spacing: float) -> Floats:
         lightest, total = min(lightest, w[i]), total + w[i]
     high = np.log(100 * total) + 3 * np.log(span)
     low = max(np.log(1e-5 * lightest) + 3 * np.log(shortest), high - _WIDEST_RANGE)
-    grid = np.empty(LANES * math.ceil(((high - low) / spacing + 1) / LANES))
-    for k in range(len(grid)):
-        grid[k] = low + (high - low) * k / (len(grid) - 1)
-    return grid
+    return _spread(low, high, LANES * math.ceil(((high - low) / spacing + 1) / LANES))
+
+
+@kernel
+def around(grid: Floats, k: int) -> Floats:
+    """A finer grid between the neighbours of `grid[k]`."""
+    return _spread(grid[max(k - 1, 0)], grid[min(k + 1, len(grid) - 1)], LANES)
 
 
 @inline
-def _lowest(scores: Floats) -> int:
+def lowest(scores: Floats) -> int:
     """The place of the first lowest score, passing over NaN."""
-    place, lowest = 0, np.inf
+    place, least = 0, np.inf
     for k in range(len(scores)):
-        if scores[k] < lowest:
-            place, lowest = k, scores[k]
+        if scores[k] < least:
+            place, least = k, scores[k]
     return place
 
 
 @kernel
 def bottom(grid: Floats, scores: Floats) -> float:
     """Where on an even grid the scores are lowest, by the parabola through the best and its neighbours."""
-    k = _lowest(scores)
+    k = lowest(scores)
     if 0 < k < len(grid) - 1:
         left, right = scores[k - 1] - scores[k], scores[k + 1] - scores[k]
         if left + right < np.inf:
@@ -75,7 +86,7 @@ def best_lam(t: Floats, y: Floats, w: Floats, criterion: Criterion = reml) -> fl
 
 def _dips(scores: Floats) -> set[int]:
     """The best place, and any other local minimum that could be lower between the grid's points."""
-    best = _lowest(scores)
+    best = lowest(scores)
     left, right = scores[:-2] - scores[1:-1], scores[2:] - scores[1:-1]
     rivals = (left > 0) & (right > 0) & (scores[1:-1] - (left + right) / 2 < scores[best])
     return {best, *(np.flatnonzero(rivals) + 1).tolist()}
@@ -84,9 +95,9 @@ def _dips(scores: Floats) -> set[int]:
 def _zoom(t: Floats, y: Floats, w: Floats, criterion: Criterion, grid: Floats, k: int) -> tuple[float, float]:
     """The score and log lam at the bottom of the dip around `grid[k]`."""
     for _ in range(_ZOOMS):
-        grid = np.linspace(grid[max(k - 1, 0)], grid[min(k + 1, len(grid) - 1)], LANES)
+        grid = around(grid, k)
         scores = criterion(t, y, w, grid)
-        k = _lowest(scores)
+        k = lowest(scores)
     return scores[k], bottom(grid, scores)
 
 

@@ -2,28 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from ..inputs import Numbers, Times, as_floats, as_times, as_weights, same_length
 from ..jit import Floats
 from .curve import Curve, solve
-from .fit import SmoothingSpline
+from .fit import Column, SmoothingSpline
+from .robust import robust_weights
 from .selection import CRITERIA, best_lam, lam_for_df
 
 _Chooser = Callable[[Floats, Floats, Floats], float]  # t, y and positive w give lam
-
-_TRUSTED, _REJECTED = 3.0, 6.0  # deviations between which a robust weight falls from 1 to 0
-_DEVIATIONS_PER_MEDIAN = 1.4826  # for the absolute value of normal noise
-_ROBUST_PASSES = 20
-
-
-class _Column(NamedTuple):
-    y: Floats
-    w: Floats
-    lam: float
-    curve: Curve
 
 
 def smoothing_spline(
@@ -65,12 +55,11 @@ def smoothing_spline(
     # Either way these are copies, so a fit outlives any change to the caller's arrays.
     order = np.argsort(t, kind="stable") if (t[1:] < t[:-1]).any() else None
     t, y, w = (array.copy() if order is None else array[order] for array in (t, y, w))
-    fit = _fit_robustly if robust else _fit
     if y.ndim == 1:
-        return SmoothingSpline(t, order, *fit(t, y, w, choosers[0], "y"))
-    columns = [fit(t, y[:, k].copy(), w, chooser, f"column {k} of y") for k, chooser in enumerate(choosers)]
+        return SmoothingSpline(t, order, _fit(t, y, w, choosers[0], robust, "y"))
+    columns = [_fit(t, y[:, k].copy(), w, chooser, robust, f"column {k} of y") for k, chooser in enumerate(choosers)]
     ys, ws, lams, curves = (np.array(part) for part in zip(*columns, strict=True))
-    return SmoothingSpline(t, order, ys, ws, lams, Curve(*curves.swapaxes(0, 1)))
+    return SmoothingSpline(t, order, Column(ys, ws, lams, Curve(*curves.swapaxes(0, 1))))
 
 
 def _choosers(lam: Numbers | None, df: float | None, select: str, columns: int) -> list[_Chooser | float]:
@@ -92,32 +81,19 @@ def _choosers(lam: Numbers | None, df: float | None, select: str, columns: int) 
     return [partial(best_lam, criterion=CRITERIA[select])] * columns
 
 
-def _fit(t: Floats, y: Floats, w: Floats, chooser: _Chooser | float, name: str) -> _Column:
+def _fit(t: Floats, y: Floats, w: Floats, chooser: _Chooser | float, robust: bool, name: str) -> Column:
     used = np.isfinite(y) & (w > 0)
     known = (t, y, w) if used.all() else (t[used], y[used], w[used])
     times, values, _ = known
     if not len(times) or times[0] == times[-1]:
         raise ValueError(f"nothing to fit: {name} needs finite values with positive weights at two distinct times in t")
+    if robust:
+        fit = partial(_fit, chooser=chooser, robust=False, name=name)
+        w = np.zeros(len(t))
+        w[used] = robust_weights(*known, partial(fit, times, values))
+        return fit(t, y, w)
     if len(times) < len(t):
         # The solver measures from each y in turn, so even one without weight has to lie near the others.
         y, w = np.where(used, y, np.interp(t, times, values)), np.where(used, w, 0.0)
     lam = chooser(*known) if callable(chooser) else chooser
-    return _Column(y, w, lam, solve(t, y, w, lam))
-
-
-def _fit_robustly(t: Floats, y: Floats, w: Floats, chooser: _Chooser | float, name: str) -> _Column:
-    """Refit until the weights settle. A sample is judged against the others' curve, which it cannot pull its way."""
-    column = _fit(t, y, w, chooser, name)
-    used = column.w > 0
-    rounding = np.spacing(np.median(np.abs(y[used]) * np.sqrt(w[used]))) * 100
-    for _ in range(_ROBUST_PASSES):
-        with np.errstate(divide="ignore", invalid="ignore"):
-            miss = column.curve.miss(column.w) + (y - column.y)
-            surprise = np.nan_to_num(np.abs(miss) / np.sqrt(1 / w + 1 / column.curve.certainty))
-        deviation = max(_DEVIATIONS_PER_MEDIAN * np.median(surprise[used]), rounding)
-        doubt = np.clip(surprise, _TRUSTED * deviation, _REJECTED * deviation) / deviation - _TRUSTED
-        trusted = np.where(used, w * (1 - (doubt / (_REJECTED - _TRUSTED)) ** 2) ** 2, 0.0)
-        if (np.abs(trusted - column.w) <= 1e-3 * w).all() or np.ptp(t[trusted > 0]) == 0:
-            break
-        column = _fit(t, y, trusted, chooser, name)
-    return column
+    return Column(y, w, lam, solve(t, y, w, lam))

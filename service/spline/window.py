@@ -8,7 +8,7 @@ import numpy as np
 
 from ..jit import Floats, Record, inline, kernel
 from .criteria import log_gcv, reml
-from .selection import FEWEST_TO_CHOOSE, bottom, candidates
+from .selection import FEWEST_TO_CHOOSE, around, bottom, candidates, lowest
 from .solver import NOTHING, Past, advance, flexibility_of, join, newest, observe, rebase, uncertainty
 
 # A stage's options in the form that kernels read. NaN marks `lam` and `bandwidth` as not given.
@@ -23,7 +23,7 @@ WINDOW = np.dtype(
 )
 
 _SURPRISE = 25.0  # variances: a sample that costs more shows that the chosen smoothness no longer fits
-_SPACING = 3.0  # of the candidates for log lam, which the parabola between them narrows to a few percent in bandwidth
+_SPACING = 3.0  # of the first candidates for log lam: about a factor of two in bandwidth
 _LONGEST_GAP = 4.0  # in bandwidths: an outage does not make the samples on either side of it any sparser
 _SCRAMBLE = 1009.618
 
@@ -125,7 +125,13 @@ def _lam(rules: Record, t: Floats, y: Floats) -> float:
     w = np.empty(len(t))
     w.fill(1.0)
     grid = candidates(t, w, _SPACING)
-    return float(np.exp(bottom(grid, log_gcv(t, y, w, grid) if rules.gcv else reml(t, y, w, grid))))
+    grid = around(grid, lowest(_scores(rules, t, y, w, grid)))
+    return float(np.exp(bottom(grid, _scores(rules, t, y, w, grid))))
+
+
+@inline
+def _scores(rules: Record, t: Floats, y: Floats, w: Floats, grid: Floats) -> Floats:
+    return log_gcv(t, y, w, grid) if rules.gcv else reml(t, y, w, grid)
 
 
 @inline

@@ -1,0 +1,41 @@
+"""Weights that take outliers out of a fit."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..jit import Floats
+from .fit import Column
+
+_TRUSTED, _REJECTED = 3.0, 6.0  # deviations between which a weight falls to zero
+_DEVIATIONS_PER_MEDIAN = 1.4826  # for the absolute value of normal noise
+_LEAST_DEVIATION = 0.2  # of the typical change between samples: without noise, the ends would be rejected one by one
+_PILOT_WIDTH = 9
+_MOST_PASSES = 20
+
+
+def robust_weights(t: Floats, y: Floats, w: Floats, fit: Callable[[Floats], Column]) -> Floats:
+    """Lower the positive weights `w`, and `fit` with them again, until they settle."""
+    from scipy.ndimage import median_filter  # slow to import, and rarely needed
+
+    typical_change = np.median(np.abs(np.diff(y)) * np.sqrt(w[1:]))
+    least = max(_LEAST_DEVIATION * typical_change, 100 * np.spacing(np.median(np.abs(y) * np.sqrt(w))))
+    # A running median starts, because a first curve through all samples may bend to the outliers.
+    surprise = np.abs(y - median_filter(y, _PILOT_WIDTH, mode="mirror")) * np.sqrt(w)
+    weights = w
+    for done in range(_MOST_PASSES):
+        trusted = w * _trust(surprise, max(_DEVIATIONS_PER_MEDIAN * np.median(surprise), least))
+        if (done and (np.abs(trusted - weights) <= 1e-3 * w).all()) or np.ptp(t[trusted > 0]) == 0:
+            break
+        weights = trusted
+        filled, _, _, curve = fit(weights)
+        # Each sample is judged by the others' curve, which it cannot pull its way.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            miss = curve.miss(weights) + (y - filled)
+            surprise = np.nan_to_num(np.abs(miss) / np.sqrt(1 / w + 1 / curve.certainty))
+    return weights
+
+
+def _trust(surprise: Floats, deviation: float) -> Floats:
+    doubt = np.clip(surprise, _TRUSTED * deviation, _REJECTED * deviation) / deviation - _TRUSTED
+    return np.where(surprise < _REJECTED * deviation, (1 - (doubt / (_REJECTED - _TRUSTED)) ** 2) ** 2, 0.0)
