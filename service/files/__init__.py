@@ -1,0 +1,1 @@
+"""People's exports in, smoothed tables out."""

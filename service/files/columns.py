@@ -1,0 +1,70 @@
+"""Which columns are measured, and which tell the entities of a file apart."""
+
+import polars as pl
+
+from . import numbers
+from .hints import FileError, Hints
+from .names import is_generic, is_index, is_key, is_result, kind_of, missing
+from .sheet import Sheet
+
+
+def measured(sheet: Sheet, sample: pl.DataFrame, taken: list[str], hints: Hints) -> list[str]:
+    """The columns to smooth. Those in `taken` have another use."""
+    if hints.column:
+        return list(dict.fromkeys(sheet.find(name, "--column") for name in hints.column))
+    values = {key: numbers.guess(sample[key]).read(sample[key]) for key in sheet.names if key not in taken}
+    numeric = [
+        key
+        for key, found in values.items()
+        # Home Assistant puts every entity in one column, so most of its cells may be words.
+        if found.count() * 2 > (0 if is_generic(sheet.names[key]) else (~missing(sample[key])).sum())
+        and not is_result(sheet.names[key], sheet.names.values())
+    ]
+    wanted = [key for key in numeric if _is_measurement(sheet.names[key], values[key])]
+    if not wanted and len(numeric) != 1:
+        found = f"none of {_listed(sheet, numeric)} looks like a measurement" if numeric else "no column holds numbers"
+        raise FileError(f"{found}: name one with --column. The columns are {_listed(sheet, list(sheet.names))}")
+    return wanted or numeric
+
+
+def _is_measurement(name: str, values: pl.Series) -> bool:
+    if is_generic(name):
+        return True
+    switch = set(values.drop_nulls().unique().head(3)) == {0, 1}
+    return not (switch or is_index(name) or is_key(name)) and kind_of(name) is not None
+
+
+def _listed(sheet: Sheet, keys: list[str]) -> str:
+    return ", ".join(repr(sheet.names[key]) for key in keys[:20]) + (", ..." if len(keys) > 20 else "")
+
+
+def entities(sheet: Sheet, sample: pl.DataFrame, taken: list[str], hints: Hints) -> list[str]:
+    """The columns that name a row's entity. `sample` also has the time as `t`, and a measurement as `y`."""
+    if hints.entity:
+        return [] if hints.entity == ["none"] else [sheet.find(name, "--entity") for name in hints.entity]
+    sample = sample.drop_nulls("t")
+    free = {key: sample[key] for key in sheet.names if key not in taken and sample[key].count()}
+    repeating = [key for key, cells in free.items() if cells.n_unique() * 2 <= len(cells)]
+    named = [key for key in free if is_key(sheet.names[key]) and (key in repeating or not free[key].is_unique().all())]
+    others = [key for key in repeating if key not in named and free[key].n_unique() > 1]
+    others = [key for key in others if free[key].cast(pl.Float64, strict=False).count() * 2 < free[key].count()]
+    for extra in (*([key] for key in others), others):
+        if extra and _untangles(sample, named, extra):
+            return [key for key in free if key in named + extra]
+    return named
+
+
+def _untangles(sample: pl.DataFrame, known: list[str], extra: list[str]) -> bool:
+    """Whether more columns part series that were mixed. A status or a note does not."""
+
+    def step(name: str, keys: list[str]) -> pl.Expr:
+        return pl.col(name).diff().over(keys or pl.lit(0))
+
+    def tangle(keys: list[str]) -> tuple[int, float]:
+        gap = step("t", keys)
+        against_time = pl.min_horizontal((gap <= 0).sum(), (gap >= 0).sum())
+        return sample.select(against_time, step("y", keys).abs().fill_nan(None).sum()).row(0)
+
+    (disorder, zigzag), (disorder_left, zigzag_left) = tangle(known), tangle(known + extra)
+    turns = sample.select(pl.struct(extra).rle_id().max()).item()
+    return bool(disorder_left * 10 < disorder or (turns * 5 > len(sample) and zigzag_left * 2 < zigzag))

@@ -1,0 +1,105 @@
+"""Dates and times of day, written as text. A cell's shape suggests a format, and polars reads by it."""
+
+import re
+from collections.abc import Iterable
+
+import polars as pl
+
+from .hints import DateOrder, FileError
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+_UNORDERED = r"\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)"
+
+DAY = (
+    rf"(?i:{_WEEKDAY},? )?(?i:\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_UNORDERED}"
+    rf"|\d\d?[-. ]+{_MONTH}[-., ]+\d{{2,4}}|{_MONTH}\.? +\d\d?,? \d{{4}})"
+)
+CLOCK = r"\d\d?:\d\d"
+PACKED = r"(?:19|20)\d\d[01]\d[0-3]\d[-T_ ]?[0-2]\d[0-5]\d[0-5]\d"
+DATED = rf"^\s*(?:{DAY}(?:$|[\sT_,])|{PACKED}Z?$)"
+
+# Applied in order to a cell whose digits are all written as 0.
+_DIRECTIVES = [
+    (r"(0(?::00|0{5})[.,0]* ?(?:[AP]M )?(?:UTC|GMT)?)(?:Z|[+-]00(?::?00)?)$", r"\1%#z"),
+    (r"^0{8}([-T_ ]?)0{6}", r"%Y%m%d\1%H%M%S"),
+    (r"0?0:00:00", "%H:%M:%S"),
+    (r"0?0:00", "%H:%M"),
+    (r"%S\.0+", "%S%.f"),
+    (r"%S,000", "%S,%3f"),
+    (r"(?i)%H(.*?)\s*[ap]m\b", r"%I\1 %p"),
+    (rf"(?i)\b{_WEEKDAY}", "%A"),
+    (rf"(?i)\b{_MONTH}(\.? +)0?0(,? )0000", r"%B\1%d\2%Y"),
+    (rf"(?i)\b0?0([-. ]+){_MONTH}([-., ]+)0000", r"%d\1%B\2%Y"),
+    (rf"(?i)\b0?0([-. ]+){_MONTH}([-., ]+)00", r"%d\1%B\2%y"),
+    (r"0000([-/.])0?0([-/.])0?0", r"%Y\1%m\2%d"),
+]
+_ORDERED = {
+    DateOrder.DMY: [(r"0?0(\W)0?0(\W)0000", r"%d\1%m\2%Y"), (r"0?0(\W)0?0(\W)00", r"%d\1%m\2%y")],
+    DateOrder.MDY: [(r"0?0(\W)0?0(\W)0000", r"%m\1%d\2%Y"), (r"0?0(\W)0?0(\W)00", r"%m\1%d\2%y")],
+    DateOrder.YMD: [(r"00(\W)0?0(\W)0?0", r"%y\1%m\2%d")],
+}
+_MOST_FORMATS = 40
+_EARLIEST = -2.2e9  # about 1900: a format for four-digit years also reads 24 as the year 24
+
+
+def looks_dated(cell: str) -> bool:
+    return bool(re.match(DATED, cell) or re.match(CLOCK, cell))
+
+
+def to_seconds(cells: pl.Series, order: DateOrder | None, zone: str = "UTC") -> pl.Series:
+    """Epoch seconds, or null. A column may mix formats. `zone` is for times that name none."""
+    seconds = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
+    pending = pl.DataFrame({"cell": cells.str.strip_chars()}).with_row_index().drop_nulls()
+    tried: set[str] = set()
+    while len(tried) < _MOST_FORMATS:
+        examples = pending["cell"].head(100).unique(maintain_order=True)
+        form = next((form for cell in examples if (form := _format(cell, order)) and form not in tried), None)
+        if not form:
+            if len(dated := pending.filter(pl.col("cell").str.contains(DATED))) == len(pending):
+                break
+            pending = dated
+            continue
+        tried.add(form)
+        moments = pending["cell"].str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        if not re.search("%#z|UTC|GMT", form):
+            moments = moments.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+        found = pl.Series(moments.dt.epoch("us").to_numpy() / 1e6, nan_to_null=True)
+        read = (found > _EARLIEST).fill_null(False)
+        seconds.scatter(pending["index"].filter(read), found.filter(read))
+        pending = pending.filter(~read)
+    return seconds
+
+
+def _format(cell: str, order: DateOrder | None) -> str | None:
+    if "%" in cell or not re.match(DATED, cell):
+        return None
+    form = re.sub(r"\d", "0", cell)
+    for shape, directive in (*_DIRECTIVES, *(_ORDERED[order] if order else ())):
+        form = re.sub(shape, directive, form, count=1)
+    return None if "0" in form else form
+
+
+def find_order(chunks: Iterable[pl.DataFrame], key: str) -> DateOrder | None:
+    """Whether day or month comes first in a column. The evidence may lie anywhere in the file."""
+    day = pl.col(key).str.extract(rf"^\s*(?:[A-Za-z]+,? )?({_UNORDERED})", 1).alias("day")
+    days = pl.concat(chunk.select("line", day).drop_nulls().unique("day", keep="first") for chunk in chunks)
+    days = days.sort("line").with_columns(
+        to_seconds(days.sort("line")["day"], order).alias(order) for order in DateOrder
+    )
+    # 13/06/12 could be in 2013, but not if the next day's rows would then be a year later.
+    spans = days.select(pl.col(*DateOrder).max() - pl.col(*DateOrder).min()).fill_null(float("inf")).row(0, named=True)
+    orders = [DateOrder.DMY, DateOrder.MDY]
+    if spans[DateOrder.YMD] < min(spans[order] for order in orders):
+        orders.append(DateOrder.YMD)
+    days = days.filter(pl.coalesce(orders).is_not_null())
+    fitting = [order for order in orders if not days[order].has_nulls()]
+    if not fitting:
+        misfits = [days.filter(pl.col(order).is_null()).row(0) for order in orders[:2]]
+        both = " and ".join(f"{text!r} on line {line}" for line, text, *_ in misfits)
+        raise FileError(f"the dates disagree on where the day stands, as in {both}: use --date-order dmy or mdy")
+    differing = days.filter(pl.min_horizontal(fitting) != pl.max_horizontal(fitting))
+    if len(differing):
+        line, text, *_ = differing.row(0)
+        raise FileError(f"line {line}: the date {text!r} is ambiguous: use --date-order {' or '.join(fitting)}")
+    return fitting[0] if len(days) else None

@@ -1,0 +1,60 @@
+"""What the user says about a file, where it cannot speak for itself."""
+
+import io
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from zoneinfo import ZoneInfo
+
+
+class FileError(ValueError):
+    """The file cannot be read without guessing. The message names the cause, and the option that settles it."""
+
+
+class DateOrder(StrEnum):
+    DMY = "dmy"
+    MDY = "mdy"
+    YMD = "ymd"
+
+
+class DecimalMark(StrEnum):
+    POINT = "point"
+    COMMA = "comma"
+
+
+class TimeUnit(StrEnum):
+    S = "s"
+    MS = "ms"
+    US = "us"
+    NS = "ns"
+    MIN = "min"
+    H = "h"
+    EXCEL = "excel"
+
+
+@dataclass(frozen=True)
+class Hints:
+    """Each is a command-line option of the same name. What is left out is found from the file."""
+
+    column: list[str] | None = None
+    time: list[str] | None = None
+    entity: list[str] | None = None
+    header: int | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    decimal: DecimalMark | None = None
+    date_order: DateOrder | None = None
+    time_unit: TimeUnit | None = None
+    timezone: str = "UTC"
+
+    def __post_init__(self) -> None:
+        if self.separator and not re.fullmatch(r'tab|[^"\r\n]', self.separator):
+            raise FileError("--separator takes one character, or the word tab")
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding or "utf-8")
+        except LookupError:
+            raise FileError(f"--encoding: {self.encoding!r} is unknown; try a name such as cp1250") from None
+        try:
+            ZoneInfo(self.timezone)
+        except (KeyError, ValueError, OSError):
+            raise FileError(f"--timezone: {self.timezone!r} is unknown; try a name such as Europe/Berlin") from None

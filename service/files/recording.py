@@ -1,0 +1,140 @@
+"""A file understood: its times, entities and readings as numbers, beside the text that they came from."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from ..payloads.readings import Kind
+from . import columns, numbers, timeline
+from .hints import FileError, Hints
+from .names import is_level, kind_of, missing
+from .sheet import Sheet, read
+from .spool import Spool
+
+Progress = Callable[[str, float], None]  # told the task at hand, and the share of it that is done
+
+_MOST_SERIES = 100_000
+_RISES_OF_A_COUNTER = 30
+
+
+class Series(NamedTuple):
+    entity: tuple[str, ...]
+    column: str
+    kind: Kind | None  # None if it holds no numbers
+
+    @property
+    def label(self) -> str:
+        return " ".join((*self.entity, self.column))
+
+
+class Recording:
+    """`rows` matches the sheet's chunk for chunk. It has `entity`, `t`, and under each of `keys` the readings:
+    NaN where missing, null where unreadable. Column c of entity e is `series[e * len(keys) + c]`.
+    """
+
+    def __init__(self, sheet: Sheet, folder: Path, hints: Hints, progress: Progress) -> None:
+        self.sheet = sheet
+        sample = sheet.rows.sample()
+        sample = sample.filter(pl.col("fault").is_null())
+        self.timeline = timeline.find(sheet, sample, hints)
+        named = [sheet.find(name, "--entity") for name in hints.entity or () if name != "none"]
+        self.keys = columns.measured(sheet, sample, [*self.timeline.keys, *named], hints)
+        self._notations = numbers.settle(sheet, sample, self.keys, hints.decimal)
+        sample = sample.with_columns(t=self.timeline.read(sample), y=self._readings(sample, self.keys[0]))
+        self.entity_keys = columns.entities(sheet, sample, [*self.timeline.keys, *self.keys], hints)
+
+        self._entities: dict[tuple[str, ...], int] = {}
+        self.rows = Spool(folder, map(self._parse, self.tracked(sheet.rows.chunks(), "Parsing", progress)))
+        tally = pl.concat(map(self._tally, self.rows.chunks())).group_by("entity").sum().sort("entity")
+        later, earlier = tally.select("later", "earlier").sum().row(0)
+        self.newest_first: bool = earlier > later
+        self.jumps_back: int = min(earlier, later)
+        self.series = [
+            Series(entity, sheet.names[key], self._kind(entity, key, counts))
+            for entity, counts in zip(self._entities, tally.iter_rows(named=True), strict=True)
+            for key in self.keys
+        ]
+        if not any(series.kind for series in self.series):
+            raise FileError(f"no row has both a time and a number in {sheet.names[self.keys[0]]!r}: check --column")
+
+    def tracked(self, chunks: Iterator[pl.DataFrame], task: str, progress: Progress) -> Iterator[pl.DataFrame]:
+        done = 0
+        for chunk in chunks:
+            progress(task, done / self.sheet.rows.height)
+            yield chunk
+            done += len(chunk)
+
+    def _readings(self, chunk: pl.DataFrame, key: str) -> pl.Series:
+        values = self._notations[key].read(chunk[key])
+        unread = values.is_null().arg_true()
+        return values.scatter(unread.filter(missing(chunk[key].gather(unread))), float("nan"))
+
+    def _parse(self, chunk: pl.DataFrame) -> pl.DataFrame:
+        chunk = chunk.with_columns(t=self.timeline.read(chunk))
+        self._refuse_another_table(chunk.filter(pl.col("t").is_null()))
+        sound = pl.col("fault").is_null() & pl.col("t").is_not_null()
+        names = [pl.col(key).str.strip_chars().fill_null("") for key in self.entity_keys] or [pl.lit("").alias("name")]
+        named = chunk.with_columns(names).select(sound.alias("sound"), *(name.meta.output_name() for name in names))
+        present = named.filter("sound").unique(maintain_order=True)
+        ids = [self._entities.setdefault(tuple(filter(None, row[1:])), len(self._entities)) for row in present.rows()]
+        if len(self._entities) * len(self.keys) > _MOST_SERIES:
+            raise FileError(f"the file has more than {_MOST_SERIES:,} series: check --entity and --column")
+        present = present.with_columns(entity=pl.Series(ids, dtype=pl.Int64))
+        entity = named.join(present, on=named.columns, how="left", maintain_order="left")["entity"]
+        readings = [pl.when(sound).then(self._readings(chunk, key)).alias(key) for key in self.keys]
+        return chunk.select(entity, "t", *readings)
+
+    def _refuse_another_table(self, untimed: pl.DataFrame) -> None:
+        """A header may repeat, as where files were joined, but not with other columns in the places that are read."""
+        names, used = self.sheet.names, [*self.timeline.keys, *self.keys]
+        headers = untimed.filter(pl.any_horizontal(pl.col(list(names)).str.strip_chars() == names[used[0]]))
+        changed = headers.filter(pl.any_horizontal(pl.col(key).str.strip_chars() != names[key] for key in used))
+        if len(changed):
+            raise FileError(
+                f"line {changed['line'][0]} starts a table with other columns: save it as a file of its own"
+            )
+
+    def _tally(self, chunk: pl.DataFrame) -> pl.DataFrame:
+        gap, readings = pl.col("t").diff(), pl.col(self.keys).drop_nans().drop_nulls()
+        counts = [
+            (gap > 0).sum().alias("later"),
+            (gap < 0).sum().alias("earlier"),
+            readings.count().name.prefix("count"),
+            (readings.diff() > 0).sum().name.prefix("up"),
+            (readings.diff() < 0).sum().name.prefix("down"),
+        ]
+        return chunk.drop_nulls("entity").group_by("entity").agg(counts)
+
+    def _kind(self, entity: tuple[str, ...], key: str, counts: dict[str, int]) -> Kind | None:
+        if not counts[f"count{key}"]:
+            return None
+        rises, falls = (counts[f"{way}{key}"] for way in (("down", "up") if self.newest_first else ("up", "down")))
+        names = (self.sheet.names[key], self._notations[key].unit, *entity)
+        suggested = set(map(kind_of, names))
+        climbs = rises >= max(_RISES_OF_A_COUNTER, falls * 100) and not any(map(is_level, names))
+        # "Energy" may also be the use per hour, and a meter may be called anything: the readings have a say.
+        if ("counter" in suggested and falls * 2 <= rises) or climbs:
+            return "counter"
+        return "angle" if "angle" in suggested else "measurement"
+
+
+@contextmanager
+def open_recording(path: Path, hints: Hints, progress: Progress = lambda task, share: None) -> Iterator[Recording]:
+    """Read a file, or standard input for "-". Its working copies last as long as the context."""
+    with tempfile.TemporaryDirectory(prefix="planish-") as name:
+        folder = Path(name)
+        if str(path) == "-" or not path.is_file():  # a pipe can be read only once
+            with sys.stdin.buffer if str(path) == "-" else path.open("rb") as pipe:
+                path = folder / "input"
+                with path.open("wb") as copy:
+                    shutil.copyfileobj(pipe, copy)
+        with path.open("rb") as source:
+            size = path.stat().st_size
+            sheet = read(source, folder, hints, lambda: progress("Reading", source.tell() / size))
+        yield Recording(sheet, folder, hints, progress)

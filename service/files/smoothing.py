@@ -1,0 +1,120 @@
+"""Runs a recording through pipelines, oldest row first, and files each result under the cell that it belongs to."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ..jit import Floats, Ints, Records
+from ..pipeline.chain import Pipeline
+from ..pipeline.stage import SAMPLE, Flag
+from .hindsight import Hindsight
+from .recording import Progress, Recording
+
+FLAGS = [flag.name.lower() for flag in Flag] + ["missing", "unreadable", "skipped"]
+MISSING, UNREADABLE, SKIPPED = range(len(Flag), len(FLAGS))
+
+_DEFAULTS = {"measurement": "auto", "angle": "angle,auto", "counter": "counter"}
+_RESULT = np.dtype([("value", "f8"), ("flag", "u1")])
+_BATCH = 8192  # samples that stay in the processor's cache from stage to stage
+
+
+class Smoothed(NamedTuple):
+    """A chunk of rows. The arrays have a row for each, and a column for each measured column."""
+
+    cells: pl.DataFrame
+    t: Floats
+    series: Ints  # negative in a row that cannot be read
+    raw: Floats
+    value: Floats
+    flag: Records  # a position in FLAGS
+
+
+class _Lane:
+    """The series that share a pipeline."""
+
+    def __init__(self, spec: str, members: list[bool], hindsight: bool) -> None:
+        self._pipeline = Pipeline(spec)
+        self._hindsight = Hindsight() if hindsight else None
+        self._count = sum(members)
+        self._pipeline.table.reserve(self._count)
+        self._rows = np.append(np.where(members, np.cumsum(members) - 1, -1), -1)
+        self._waiting = np.empty((2, 0), np.int64)  # the row and cell of each sample that has yet to come out
+
+    def run(self, cells: Ints, series: Ints, t: Floats, raw: Floats) -> tuple[Ints, Records]:
+        rows = self._rows[np.maximum(series, -1)]
+        mine = np.flatnonzero((rows >= 0) & np.isfinite(self._pipeline.admit(raw)))
+        samples = np.zeros(len(mine), SAMPLE)
+        samples["stamped"], samples["row"], samples["ts"], samples["raw"] = True, rows[mine], t[mine], raw[mine]
+        self._waiting = np.hstack([self._waiting, [rows[mine], cells[mine]]])
+        return self._release(self._pipeline.run(samples), last=False)
+
+    def finish(self) -> tuple[Ints, Records]:
+        return self._release(self._pipeline.finish(np.arange(self._count)), last=True)
+
+    def _release(self, outputs: Records, last: bool) -> tuple[Ints, Records]:
+        """The outputs and their cells. Each series' samples leave in the order in which they came."""
+        if (outputs["flag"] >= Flag.CURVE).any():
+            outputs = outputs[outputs["flag"] < Flag.CURVE]
+        if self._hindsight:
+            outputs = self._hindsight.revise(outputs, last)
+        rows, cells = self._waiting
+        if np.array_equal(rows, outputs["row"]):
+            self._waiting = self._waiting[:, :0]
+            return cells, outputs
+        queue, order = np.argsort(rows, kind="stable"), np.argsort(outputs["row"], kind="stable")
+        leaving = outputs["row"][order]
+        rank = np.arange(len(leaving)) - np.searchsorted(leaving, leaving)
+        served = np.empty_like(order)
+        served[order] = queue[np.searchsorted(rows[queue], leaving) + rank]
+        self._waiting = np.delete(self._waiting, served, axis=1)
+        return cells[served], outputs
+
+
+class Smoothing:
+    """Smooths when it is made. Results wait on disk, since an output may come long after its row, or before it."""
+
+    def __init__(self, recording: Recording, spec: str | None, hindsight: bool, progress: Progress) -> None:
+        self.recording = recording
+        self.specs = [series.kind and (spec or _DEFAULTS[series.kind]) for series in recording.series]
+        self._path = recording.rows.folder / "results"
+        with self._path.open("wb") as results:
+            for chunk in recording.rows.chunks():
+                results.write(np.full(len(chunk) * len(recording.keys), np.array((np.nan, MISSING), _RESULT)).data)
+        lanes = [
+            _Lane(used, [used == other for other in self.specs], hindsight and used == (spec or "auto"))
+            for used in dict.fromkeys(filter(None, self.specs))
+        ]
+        for chunk in recording.tracked(recording.rows.chunks(recording.newest_first), "Smoothing", progress):
+            cells, series, raw = self._grids(chunk)
+            cells, series, raw = cells.ravel(), series.ravel(), raw.ravel()
+            t = chunk["t"].to_numpy().repeat(len(recording.keys))
+            batches = [slice(start, start + _BATCH) for start in range(0, len(t), _BATCH)]
+            self._store(lane.run(cells[at], series[at], t[at], raw[at]) for at in batches for lane in lanes)
+        self._store(lane.finish() for lane in lanes)
+
+    def chunks(self) -> Iterator[Smoothed]:
+        """In the file's order."""
+        wordy = np.array([spec is None for spec in self.specs] + [False])
+        for text, chunk in zip(self.recording.sheet.rows.chunks(), self.recording.rows.chunks(), strict=True):
+            cells, series, raw = self._grids(chunk)
+            first, size = cells[0, 0] * _RESULT.itemsize, cells.size
+            results = np.fromfile(self._path, _RESULT, size, offset=first).reshape(cells.shape)
+            unread = chunk.select(pl.col(self.recording.keys).is_null()).to_numpy()
+            flag = np.where(unread, np.where(wordy[np.maximum(series, -1)], SKIPPED, UNREADABLE), results["flag"])
+            yield Smoothed(text, chunk["t"].to_numpy(), series, raw, results["value"], flag)
+
+    def _grids(self, chunk: pl.DataFrame) -> tuple[Ints, Ints, Floats]:
+        """Each reading's cell number, series and value."""
+        keys = self.recording.keys
+        cells, series = (
+            chunk[name].fill_null(-1).to_numpy()[:, None] * len(keys) + np.arange(len(keys))
+            for name in ("position", "entity")
+        )
+        return cells, series, chunk.select(keys).to_numpy(order="c")
+
+    def _store(self, released: Iterator[tuple[Ints, Records]]) -> None:
+        results = np.memmap(self._path, _RESULT, "r+")  # mapped afresh, so that finished pages leave memory
+        for cells, outputs in released:
+            results["value"][cells], results["flag"][cells] = outputs["value"], outputs["flag"]

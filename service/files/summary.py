@@ -1,0 +1,73 @@
+"""What was found and done, for the user to check."""
+
+import numpy as np
+
+from ..notices import printable
+from ..pipeline.stage import Flag
+from .recording import Recording
+from .smoothing import FLAGS, MISSING, UNREADABLE, Smoothed, Smoothing
+
+_MOST_FAULTS = 100
+_MOST_SERIES = 40
+
+
+def findings(recording: Recording) -> list[str]:
+    """How the file was understood."""
+    names = recording.sheet.names
+    lines = [*recording.sheet.remarks, f"{recording.rows.height:,} rows; {recording.timeline.description}"]
+    if recording.entity_keys:
+        lines.append("a series for each " + " and ".join(repr(names[key]) for key in recording.entity_keys))
+    used = {*recording.keys, *recording.entity_keys, *recording.timeline.keys}
+    if others := [repr(name) for key, name in names.items() if key not in used]:
+        lines.append(f"not smoothed: {', '.join(others[:_MOST_SERIES])}")
+    if recording.newest_first:
+        lines.append("the newest row comes first, so the file is taken from its end")
+    if recording.jumps_back:
+        lines.append(f"the time goes back {recording.jumps_back:,} time(s); the rows are not sorted")
+    return lines
+
+
+class Summary:
+    def __init__(self, smoothing: Smoothing) -> None:
+        self._smoothing, self._recording = smoothing, smoothing.recording
+        self._flags = np.zeros((len(smoothing.specs), len(FLAGS)), np.int64)
+        self._squares = np.zeros(len(smoothing.specs))
+        self._faults: list[str] = []
+        self._faulty_rows = 0
+
+    def add(self, rows: Smoothed) -> None:
+        known = rows.series >= 0
+        tally = np.bincount((rows.series * len(FLAGS) + rows.flag)[known], minlength=self._flags.size)
+        self._flags += tally.reshape(self._flags.shape)
+        ok = rows.flag == Flag.OK
+        with np.errstate(over="ignore"):
+            self._squares += np.bincount(rows.series[ok], (rows.raw - rows.value)[ok] ** 2, len(self._squares))
+        faulty = np.flatnonzero((rows.flag == UNREADABLE).any(axis=1))
+        self._faulty_rows += len(faulty)
+        self._faults += [self._fault(rows, int(index)) for index in faulty[: _MOST_FAULTS - len(self._faults)]]
+
+    def lines(self) -> list[str]:
+        lines = [*findings(self._recording), *self._faults]
+        if self._faulty_rows:
+            shown = f" (the first {_MOST_FAULTS} are listed)" if self._faulty_rows > _MOST_FAULTS else ""
+            lines.append(f"{self._faulty_rows:,} row(s) kept, but flagged unreadable{shown}")
+        described = zip(self._recording.series, self._smoothing.specs, self._flags, self._squares, strict=True)
+        for series, spec, flags, squares in list(described)[:_MOST_SERIES]:
+            done = (
+                f"{spec}, {flags[:MISSING].sum():,} readings, noise {np.sqrt(squares / max(flags[Flag.OK], 1)):.3g}, "
+                f"{flags[Flag.OUTLIER]:,} outliers, {flags[Flag.STEP]:,} steps, {flags[MISSING]:,} missing"
+            )
+            lines.append(f"{printable(series.label)}: {done if spec else 'skipped, as it holds no numbers'}")
+        if len(self._flags) > _MOST_SERIES:
+            outliers, steps = self._flags.sum(axis=0)[[Flag.OUTLIER, Flag.STEP]]
+            lines.append(f"all {len(self._flags):,} series: {outliers:,} outliers, {steps:,} steps")
+        return lines
+
+    def _fault(self, rows: Smoothed, index: int) -> str:
+        row, recording = rows.cells.row(index, named=True), self._recording
+        if np.isnan(rows.t[index]):
+            why = f"cannot read {' '.join(row[key] or '' for key in recording.timeline.keys)[:60]!r} as a time"
+        else:
+            key = recording.keys[np.argmax(rows.flag[index] == UNREADABLE)]
+            why = f"cannot read {(row[key] or '')[:60]!r} in {recording.sheet.names[key]!r} as a number"
+        return f"line {row['line']}: {row['fault'] or why}"

@@ -1,0 +1,87 @@
+"""The values are the library's, series by series, wherever chunks are cut."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import planish
+
+RANDOM = np.random.default_rng(5)
+T = np.cumsum(RANDOM.integers(1, 20, 120)) + 1_700_000_000
+HALL, CELLAR = (np.round(level + RANDOM.normal(0, 0.3, len(T)), 2) for level in (21, 9))
+HALL[[40, 70]] = 85, np.nan
+
+
+def text(header, rows):
+    return "\n".join([header, *(",".join(map(str, row)) for row in rows)])
+
+
+@pytest.mark.parametrize("pipeline", ["auto", "3", "3RH"])
+@pytest.mark.parametrize("direction", [1, -1], ids=["oldest first", "newest first"])
+def test_columns_equal_the_library(run, small_chunks, pipeline, direction):
+    rows = list(zip(T, HALL, CELLAR, strict=True))[::direction]
+    done = run(text("time,hall,cellar", rows), "--pipeline", pipeline)
+    assert done.table[0] == ["time", "hall", "cellar", "hall_smooth", "hall_flag", "cellar_smooth", "cellar_flag"]
+    assert_array_equal(done.values("hall")[::direction], planish.smooth(T, HALL, pipeline))
+    assert_array_equal(done.values("cellar")[::direction], planish.smooth(T, CELLAR, pipeline))
+    assert done["hall_flag"][::direction][70] == "missing"
+
+
+@pytest.mark.parametrize("key", ["entity_id", "Raum"])
+@pytest.mark.parametrize("pipeline", ["auto", "3RH"])
+@pytest.mark.parametrize("interleaved", [False, True])
+def test_entities_are_smoothed_apart(run, small_chunks, key, pipeline, interleaved):
+    rows = [("hall", y, t) for t, y in zip(T, HALL, strict=True)]
+    rows += [("cellar", y, t + 0.5) for t, y in zip(T, CELLAR, strict=True)]
+    rows = sorted(rows, key=lambda row: row[2]) if interleaved else rows
+    done = run(text(f"{key},state,last_changed", rows), "--pipeline", pipeline)
+    for name, y in (("hall", HALL), ("cellar", CELLAR)):
+        assert_array_equal(np.array(done.values("state"))[np.array(done[key]) == name], planish.smooth(T, y, pipeline))
+
+
+def test_a_remark_does_not_split_a_series(run):
+    remarks = RANDOM.choice(["checked", "raw"], len(T))
+    done = run(text("time,v,remark", zip(T, CELLAR, remarks, strict=True)))
+    assert_array_equal(done.values("v"), planish.smooth(T, CELLAR))
+
+
+def test_rows_without_times_are_evenly_spaced(run):
+    assert_array_equal(run(text("v", zip(CELLAR))).values("v"), planish.smooth(range(len(T)), CELLAR))
+
+
+def test_each_entity_gets_the_treatment_of_its_kind(run):
+    total, bearing = np.round(np.cumsum(CELLAR), 2), np.round((CELLAR - 9) % 360, 2)
+    states = {"sensor.energy": total, "sensor.wind_direction": bearing, "light.hall": ["on", "off"] * 60}
+    rows = [(name, y, t) for name, column in states.items() for t, y in zip(T, column, strict=True)]
+    done = run(text("entity_id,state,last_changed", rows))
+    values = np.reshape(done.values("state"), (3, -1))
+    assert_array_equal(values[0], total)
+    assert np.abs((values[1] + 180) % 360 - 180).max() < 2
+    assert set(done["state_flag"][240:]) == {"skipped"}
+    assert "unreadable" not in done.said
+
+
+def test_the_readings_have_a_say_in_what_is_a_counter(run):
+    total = np.round(np.cumsum(CELLAR), 2)
+    done = run(text("time,reading,energy_kwh", zip(T, total, CELLAR, strict=True)))
+    assert_array_equal(done.values("reading"), total)
+    assert_array_equal(done.values("energy_kwh"), planish.smooth(T, CELLAR))
+
+
+def test_hindsight_is_closer_and_keeps_the_step(run):
+    t = np.arange(6000)
+    truth = np.sin(t / 60 + 2 * np.sin(t / 170)) + 8 * (t >= 3000)
+    y = truth + np.random.default_rng(1).normal(0, 0.2, len(t))
+    y[[1000, 4100]] += 30
+    content = text("time,v", zip(t, y, strict=True))
+    live, later = run(content), run(content, "--hindsight")
+    miss = later.values("v") - truth
+    assert np.abs(miss).max() < 0.4
+    assert miss.std() < 0.7 * np.delete(live.values("v") - truth, slice(3000, 3005)).std()
+    assert [later["v_flag"][row] for row in (1000, 3000, 3001)] == ["outlier", "step", "ok"]
+
+
+def test_the_summary_counts_what_the_flags_say(run):
+    done = run(text("time,hall", zip(T, HALL, strict=True)))
+    assert done["hall_flag"][40] == "outlier"
+    assert f"{done['hall_flag'].count('outlier')} outliers, {done['hall_flag'].count('step')} steps" in done.said
