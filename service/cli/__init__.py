@@ -1,19 +1,31 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import logging
+import sys
+
 import typer
 
+from ..notices import Fatal
+from .explain import explain
+from .run import check, run
 from .smooth import smooth
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-
-@app.callback()
-def planish() -> None:
-    """Smooth sensor streams: spikes gone, steps kept, no lag, no tuning."""
-
-
+app = typer.Typer(
+    help="Smooth sensor streams: spikes gone, steps kept, no lag, no tuning.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(run)
+app.command()(check)
+app.command(context_settings={"ignore_unknown_options": True})(explain)  # a payload may start with a minus
 app.command()(smooth)
 
 
 def main() -> None:
-    app(prog_name="planish")
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    logging.getLogger("planish").setLevel(logging.INFO)
+    try:
+        app(prog_name="planish")
+    except Fatal as fault:
+        sys.exit(f"planish: {fault}")

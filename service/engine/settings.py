@@ -4,9 +4,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from ..options import Duration, Options
+from ..options import Duration, Options, seconds
 from ..payloads import Limits, ReadRule, TopicFilter
 from ..pipeline.spec import Stages, parse
 
@@ -22,13 +22,23 @@ def _check_prefix(prefix: str) -> str:
     return prefix
 
 
+def _read_timer(given: object) -> object:
+    return given if given in ("auto", "never") else seconds(given)
+
+
+def _listed(given: object) -> object:
+    return [given] if isinstance(given, str) else given
+
+
 Prefix = Annotated[str, AfterValidator(_check_prefix)]
+Timer = Annotated[Literal["auto", "never"] | Duration, BeforeValidator(_read_timer)]
+QoS = Annotated[Literal["input", 0, 1], BeforeValidator(lambda given: int(given) if given in ("0", "1") else given)]
 
 
 class Output(Options):
     format: Literal["json", "bare"] = "json"
     fields: tuple[Literal["slope", "sigma", "stages"], ...] = ()
-    qos: Literal["input", 0, 1] = "input"
+    qos: QoS = "input"
     retain: bool | None = None  # unset: only for Home Assistant, which otherwise restarts with no value
     decimals: int | None = Field(None, ge=-12, le=12)
     dead_band: float = Field(0, ge=0, allow_inf_nan=False)
@@ -46,8 +56,8 @@ class DefaultOutput(Output):
 
 
 class Silence(Options):
-    settle: Literal["auto", "never"] | Duration = "auto"
-    expire: Literal["auto", "never"] | Duration = "auto"
+    settle: Timer = "auto"
+    expire: Timer = "auto"
     missing: int = Field(5, ge=1)
 
     @model_validator(mode="after")
@@ -75,14 +85,14 @@ class HomeAssistant(Options):
 
 
 class EngineSettings(Options):
-    topics: tuple[TopicFilter, ...] = ()
+    topics: Annotated[tuple[TopicFilter, ...], BeforeValidator(_listed)] = ()
     rules: tuple[Rule, ...] = ()
     pipeline: Stages = Field(default_factory=lambda: parse("auto"))
     output: DefaultOutput = DefaultOutput()
     silence: Silence = Silence()
     home_assistant: HomeAssistant = HomeAssistant()
     limits: Limits = Limits()
-    profiles: tuple[Path, ...] = ()
+    profiles: Annotated[tuple[Path, ...], BeforeValidator(_listed)] = ()
     history: int = Field(96, ge=1, le=100_000)
 
     @cached_property

@@ -1,0 +1,62 @@
+"""`planish explain`."""
+
+import json
+import math
+import os
+import sys
+import time
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from typer import Argument, Option, echo
+
+from .run import Config
+
+
+def explain(
+    topic: Annotated[str, Argument(help="The topic that the message arrives on.")],
+    payload: Annotated[str, Argument(help="Its payload; - reads standard input.")],
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    config: Config = None,
+) -> None:
+    """Show what would be read from a message, where it would go, and why the rest is skipped."""
+    from ..engine import Engine
+    from ..notices import Notices
+    from ..payloads import first_rule
+    from ..settings import load
+
+    settings, notices = load(config), Notices()
+    engine = Engine(settings, notices, "")
+    data = sys.stdin.buffer.read() if payload == "-" else os.fsencode(payload)
+    explanation = engine.reader.explain(topic, data, time.time())
+    readings, skipped = [], [{"field": field, "why": why} for field, why in explanation.skipped]
+    for source, value, ts in explanation.readings:
+        if not math.isfinite(value):
+            skipped.append({"field": source.field, "why": "the reading is missing"})
+        elif (number := engine.directory.find(source, create=True)) < 0:
+            skipped.append({"field": source.field, "why": notices.recent()[0].why})
+        else:
+            lane, row = engine.directory.locate(number)
+            if not lane.admits(value):
+                skipped.append({"field": source.field, "why": "the range stage counts this value as missing"})
+                continue
+            rule = first_rule(settings.rules, topic, source.field)
+            reading = {"field": source.field, "value": value, "ts": ts, "output_topic": lane.topics[row]}
+            readings.append(reading | {"pipeline": lane.pipeline.label, "rule": rule if rule >= 0 else None})
+    if as_json:
+        echo(json.dumps({"readings": readings, "skipped": skipped, "profile": explanation.profile or None}))
+    else:
+        _show(explanation.profile, readings, skipped)
+
+
+def _show(profile: str, readings: list[dict[str, Any]], skipped: list[dict[str, str]]) -> None:
+    from ..notices import printable
+
+    lines = [f"profile  {profile}"] if profile else []
+    for reading in readings:
+        when = "arrival time" if reading["ts"] is None else datetime.fromtimestamp(reading["ts"], UTC).isoformat()
+        rule = "the defaults" if reading["rule"] is None else f"rules[{reading['rule']}]"
+        lines.append(f"read     {reading['field'] or 'the number'} = {reading['value']} at {when}")
+        lines.append(f"         through {reading['pipeline']}, by {rule}, to {reading['output_topic']}")
+    lines += [f"skipped  {skip['field'] or 'the message'}: {skip['why']}" for skip in skipped]
+    echo("\n".join(map(printable, lines or ["There is nothing to read in this message."])))

@@ -1,0 +1,70 @@
+"""All settings, gathered from a TOML file, then the environment, then flags."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Any, cast
+
+from pydantic import ValidationError, create_model
+from pydantic.fields import FieldInfo
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
+
+from .engine.settings import EngineSettings
+from .notices import Fatal
+from .options import describe
+from .state.settings import StateSettings
+from .transport.settings import BrokerSettings
+from .web.settings import HttpSettings
+
+Tree = dict[str, Any]
+
+
+class Settings(EngineSettings):
+    broker: BrokerSettings = BrokerSettings()
+    state: StateSettings = StateSettings()
+    http: HttpSettings = HttpSettings()
+
+
+def load(config: Path | None = None, flags: Tree | None = None) -> Settings:
+    """Flags that are None were not given. Raises Fatal with a message that names each fault."""
+    try:
+        return Settings.model_validate(_merged(_merged(_from_file(config), _from_environment()), flags or {}))
+    except ValidationError as error:
+        raise Fatal(describe(error)) from None
+
+
+def _from_file(config: Path | None) -> Tree:
+    try:
+        return tomllib.loads(config.read_text("utf-8-sig")) if config else {}
+    except OSError as error:
+        raise Fatal(f"cannot read {config}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise Fatal(f"{config} is not UTF-8 text, which TOML must be: save it again as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise Fatal(f"{config} is not valid TOML: {error}") from None
+
+
+class _Environment(EnvSettingsSource):
+    """PLANISH_BROKER__PASSWORD sets `password` under `[broker]`. A list or table is written as JSON."""
+
+    def decode_complex_value(self, field_name: str, field: FieldInfo, value: Any) -> Any:
+        return json.loads(value) if value.startswith(("[", "{")) else value
+
+
+def _from_environment() -> Tree:
+    fields = cast(type[BaseSettings], create_model("Fields", __base__=(Settings, BaseSettings)))
+    try:
+        return _Environment(fields, env_prefix="PLANISH_", env_nested_delimiter="__", env_ignore_empty=True)()
+    except SettingsError as error:
+        raise Fatal(f"{error}: in the environment, a list or table is written as JSON") from None
+
+
+def _merged(under: Tree, over: Tree) -> Tree:
+    merged = dict(under)
+    for key, value in over.items():
+        if isinstance(value, dict):
+            if isinstance(below := merged.get(key, {}), dict):
+                merged[key] = _merged(below, value)
+        elif value is not None:
+            merged[key] = value
+    return merged
