@@ -1,0 +1,142 @@
+"""Reading the engine from outside. Whatever is returned is a copy, which another thread may keep."""
+
+import math
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from ..jit import Floats, Ints, Records
+from ..payloads import first_rule
+from ..payloads.readings import Source
+from ..pipeline.stage import Flag, Stage
+from .core import Engine
+from .lane import Lane
+from .records import Presence
+from .settings import Rule
+
+_NOISE_POINTS = 96
+_NOISE_QUANTILE = 0.8  # high enough for coarsely rounded readings, and low enough to miss the spikes
+_SECOND_DIFFERENCE = 1.2816 * math.sqrt(6)  # that quantile of its size, for normal noise of deviation one
+
+
+class Summary(msgspec.Struct):
+    """One series, named by its output topic. NaN stands for what is not known yet."""
+
+    name: str
+    source: Source
+    pipeline: str
+    delay: int
+    state: str
+    value: float
+    raw: float
+    arrival: float
+    interval: float
+    noise: float
+    samples: int
+    outliers: int
+
+
+class Recent(NamedTuple):
+    """A series' newest points, oldest first, and how they were treated."""
+
+    points: Records
+    end: int  # how many points it has ever had
+    source: Source
+    stages: tuple[Stage, ...]
+    stamped: bool
+
+
+class Latest(NamedTuple):
+    """The present of several series, as columns."""
+
+    names: list[str]
+    sources: list[Source]
+    presence: Ints
+    value: Floats
+    raw: Floats
+    arrival: Floats
+    outliers: Ints
+
+
+class View:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self._directory = engine.directory
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._directory.numbers
+
+    def names(self) -> list[str]:
+        return list(self._directory.numbers)
+
+    def census(self) -> dict[str, int]:
+        """How many series are in each state."""
+        counts = np.zeros(len(Presence), np.int64)
+        for lane in self._directory.lanes:
+            counts += np.bincount(lane.watches["presence"][lane.watches["serial"] > 0], minlength=len(Presence))
+        return {presence.name.lower(): int(counts[presence]) for presence in Presence}
+
+    def oldest(self, count: int) -> list[Latest]:
+        """The series that came first, lane by lane: a choice that newcomers and restarts do not change."""
+        lanes = self._directory.lanes
+        serials = np.concatenate([np.empty(0, np.int64), *(lane.watches["serial"] for lane in lanes)])
+        serials = serials[serials > 0]
+        end = np.partition(serials, count)[count] if count < len(serials) else math.inf
+        chosen = ((lane.watches["serial"] > 0) & (lane.watches["serial"] < end) for lane in lanes)
+        return [_latest(lane, np.flatnonzero(mask)) for lane, mask in zip(lanes, chosen, strict=True)]
+
+    def summary(self, name: str) -> Summary:
+        lane, row = self._locate(name)
+        series = lane.series[row]
+        return Summary(
+            name=name,
+            source=lane.sources[row],
+            pipeline=lane.pipeline.label,
+            delay=lane.pipeline.delay,
+            state=Presence(lane.watches["presence"][row]).name.lower(),
+            value=float(series["value"]) if series["published"] else math.nan,
+            raw=float(series["raw"]) if series["samples"] else math.nan,
+            arrival=float(series["arrival"]) or math.nan,
+            interval=float(lane.pipeline.clocks["interval"][row]) or math.nan,
+            noise=_noise(self.recent(name, _NOISE_POINTS).points),
+            samples=int(series["samples"]),
+            outliers=int(series["outliers"]),
+        )
+
+    def recent(self, name: str, most: int) -> Recent:
+        lane, row = self._locate(name)
+        end = int(lane.series["remembered"][row])
+        positions = np.arange(end - min(end, most, lane.history.shape[1]), end)
+        points = lane.history[row, positions % lane.history.shape[1]]
+        return Recent(points, end, lane.sources[row], lane.pipeline.stages, bool(lane.pipeline.clocks["stamped"][row]))
+
+    def rule(self, source: Source) -> Rule:
+        rules = self.engine.settings.rules
+        position = first_rule(rules, source.topic, source.field)
+        return rules[position] if position >= 0 else Rule()
+
+    def _locate(self, name: str) -> tuple[Lane, int]:
+        return self._directory.locate(self._directory.numbers[name])
+
+
+def _latest(lane: Lane, rows: Ints) -> Latest:
+    series, listed = lane.series, rows.tolist()
+    heard = series["samples"][rows] > 0
+    return Latest(
+        names=[lane.topics[row] for row in listed],
+        sources=[lane.sources[row] for row in listed],
+        presence=lane.watches["presence"][rows],
+        value=np.where(series["published"][rows], series["value"][rows], np.nan),
+        raw=np.where(heard, series["raw"][rows], np.nan),
+        arrival=np.where(heard, series["arrival"][rows], np.nan),
+        outliers=series["outliers"][rows],
+    )
+
+
+def _noise(points: Records) -> float:
+    """The deviation of ordinary readings, from second differences, which a trend does not enter."""
+    raw = points["raw"][points["flag"] == Flag.OK.value]
+    with np.errstate(over="ignore", invalid="ignore"):
+        bends = np.sort(np.abs(raw[2:] - 2 * raw[1:-1] + raw[:-2]))
+    return float(bends[int(_NOISE_QUANTILE * len(bends))]) / _SECOND_DIFFERENCE if len(bends) > 4 else math.nan

@@ -1,0 +1,118 @@
+"""The Prometheus metrics, read from the engine's arrays when they are asked for."""
+
+import math
+import time
+from collections.abc import Iterator
+from itertools import accumulate
+
+import numpy as np
+from prometheus_client import ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
+
+from ..engine.records import Presence, Tally
+from ..engine.view import Latest, View
+from ..notices import Notices, printable
+from ..status import Durations, Status
+
+_TALLIES = {
+    Tally.SAMPLES: ("samples", "Samples taken in."),
+    Tally.OUTPUTS: ("outputs", "Smoothed values given out."),
+    Tally.OUTLIERS: ("outliers", "Samples left out as outliers."),
+    Tally.STEPS: ("steps", "Steps that were followed at once."),
+    Tally.SETTLED: ("settled", "Outputs that settled on a quiet sensor's last reading."),
+    Tally.WITHHELD: ("withheld", "Outputs held back by a dead band or a minimum interval."),
+    Tally.MISSING: ("missing_readings", "Readings that were unavailable, a sentinel or out of range."),
+    Tally.REPEATS: ("repeated_readings", "Echoes of a reading that were not counted again."),
+    Tally.RETAINED: ("retained_readings", "Retained readings that were not counted again."),
+    Tally.WILD_STAMPS: ("wild_timestamps", "Timestamps that were disbelieved."),
+}
+
+_PROCESS = ProcessCollector(namespace="planish", registry=None)
+
+
+class Scrape(Collector):
+    """The daemon at one moment. Making it is quick; collecting it is slower, and safe in another thread."""
+
+    def __init__(self, view: View, status: Status, notices: Notices, most_series: int) -> None:
+        self._now = time.time()
+        self._daemon = [*_engine(view, notices, most_series), *_delivery(status, self._now)]
+        self._series = view.oldest(most_series)
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._daemon
+        yield from _PROCESS.collect()
+        yield from _each_series(self._series, self._now)
+
+
+def _counter(name: str, meaning: str, value: float) -> Metric:
+    return CounterMetricFamily(f"planish_{name}", meaning, value)
+
+
+def _gauge(name: str, meaning: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"planish_{name}", meaning, value)
+
+
+def _histogram(name: str, meaning: str, durations: Durations) -> Metric:
+    buckets = list(zip(map(floatToGoString, durations.BOUNDS), accumulate(durations.counts), strict=True))
+    return HistogramMetricFamily(f"planish_{name}", meaning, buckets, durations.total)
+
+
+def _engine(view: View, notices: Notices, most_series: int) -> Iterator[Metric]:
+    engine = view.engine
+    for tally, (name, meaning) in _TALLIES.items():
+        yield _counter(name, meaning, int(engine.tally[tally]))
+    yield _counter("stage_seconds", "Time spent in the stages, refits included.", engine.stage_seconds)
+
+    refused = CounterMetricFamily("planish_refused", "What was refused or lost, by reason.", labels=["reason"])
+    for reason, count in notices.refused.items():
+        refused.add_metric([reason], count)
+    yield refused
+
+    census = GaugeMetricFamily("planish_series", "Series, by state.", labels=["state"])
+    for state, count in view.census().items():
+        census.add_metric([state], count)
+    yield census
+    yield _gauge("series_limit", "The most series that are kept.", engine.settings.limits.series)
+    yield _gauge("series_unexported", "Series past http.metrics_series.", max(len(engine) - most_series, 0))
+
+
+def _delivery(status: Status, now: float) -> Iterator[Metric]:
+    yield _gauge("connected", "1 while connected to the broker.", status.connected)
+    yield _gauge("ready", "1 while subscribed, and able to write the journal.", status.ready)
+    yield _counter("reconnects", "Connections to the broker after the first.", status.reconnects)
+    yield _counter("messages_received", "Messages from the broker.", status.messages_in)
+    yield _counter("messages_published", "Messages to the broker.", status.messages_out)
+    yield _counter("redeliveries", "Messages that came again and were not counted again.", status.redeliveries)
+    yield _histogram("latency_seconds", "From a batch's first arrival to writing its outputs.", status.latency)
+    yield _histogram("snapshot_seconds", "Time taken by snapshots.", status.snapshots)
+    if status.last_message is not None:
+        yield _gauge("last_message_age_seconds", "Time since the last message.", now - status.last_message)
+    if status.broker_dropped is not None:
+        yield _counter(
+            "broker_dropped_messages", "Messages that the broker dropped, for anyone.", status.broker_dropped
+        )
+
+
+def _each_series(lanes: list[Latest], now: float) -> list[Metric]:
+    names = "series", "topic", "field"
+    families: list[GaugeMetricFamily | CounterMetricFamily] = [
+        GaugeMetricFamily("planish_series_value", "The smoothed value. Absent for a dead sensor.", labels=names),
+        GaugeMetricFamily("planish_series_raw", "The last reading. Absent for a dead sensor.", labels=names),
+        GaugeMetricFamily("planish_series_up", "1 for a live sensor, and 0 for a dead one.", labels=names),
+        GaugeMetricFamily("planish_series_age_seconds", "Time since the last sample.", labels=names),
+        CounterMetricFamily("planish_series_outliers", "Samples left out as outliers.", labels=names),
+    ]
+    for lane in lanes:
+        labels = [
+            (name, printable(source.topic), printable(source.field))
+            for name, source in zip(lane.names, lane.sources, strict=True)
+        ]
+        value, raw = np.where(lane.presence == Presence.OFFLINE, np.nan, [lane.value, lane.raw])
+        up = np.where(lane.presence == Presence.UNKNOWN, np.nan, lane.presence == Presence.ONLINE)
+        for family, column in zip(families, (value, raw, up, now - lane.arrival, lane.outliers), strict=True):
+            for label, number in zip(labels, column.tolist(), strict=True):
+                if not math.isnan(number):
+                    family.add_metric(label, number)
+    return [*families]

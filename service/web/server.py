@@ -1,0 +1,57 @@
+"""The HTTP server: its routes, and its life beside the daemon."""
+
+import asyncio
+import errno
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from prometheus_client import generate_latest
+
+from ..engine import Engine
+from ..engine.view import View
+from ..notices import Fatal, Notices
+from ..status import Status
+from .access import confine, guard, is_authorised
+from .metrics import Scrape
+from .settings import HttpSettings
+
+_PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
+
+
+def application(settings: HttpSettings, engine: Engine, status: Status, notices: Notices) -> web.Application:
+    view = View(engine)
+
+    async def healthz(_request: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def readyz(request: web.Request) -> web.Response:
+        if status.ready:
+            return web.Response(text="ready\n")
+        why = f": {status.why_not_ready}" if is_authorised(settings, request) else ""
+        return web.Response(status=503, text=f"not ready{why}\n")
+
+    async def metrics(_request: web.Request) -> web.Response:
+        text = await asyncio.to_thread(generate_latest, Scrape(view, status, notices, settings.metrics_series))
+        return web.Response(body=text, headers={"Content-Type": _PROMETHEUS_TEXT})
+
+    app = web.Application(middlewares=[guard(settings)])
+    app.on_response_prepare.append(confine)
+    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
+    return app
+
+
+@asynccontextmanager
+async def serve(settings: HttpSettings, engine: Engine, status: Status, notices: Notices) -> AsyncIterator[str]:
+    """Answer on the running loop, which must be the engine's, and give the page's address."""
+    runner = web.AppRunner(application(settings, engine, status, notices), access_log=None, shutdown_timeout=0.5)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, settings.host, settings.port).start()
+        except OSError as error:
+            why = "the port is taken, perhaps by another planish" if error.errno == errno.EADDRINUSE else error.strerror
+            raise Fatal(f"cannot serve HTTP on {settings.listen}: {why}. Pass --http HOST:PORT") from None
+        yield f"http://{settings.listen.rpartition(':')[0]}:{runner.addresses[0][1]}/"
+    finally:
+        await runner.cleanup()
