@@ -14,9 +14,9 @@ from ..spline.solver import Past, advance, newest, observe, rebase, uncertainty
 from ..table import Columns
 from .stage import Stage
 
-_BANDWIDTHS = 2.0, 4.0, 8.0, 16.0, 32.0, 64.0  # in samples
+_BANDWIDTHS = 2.0, 5.0, 12.0, 30.0, 75.0, 200.0  # in samples
 _FLICKER = 0.02  # no reading is believed more than this short of fully, so a long run cannot make the curve deaf
-_SWITCHING = 0.02  # the chance at each sample that another bandwidth has become the right one
+_SWITCHING = 0.01  # the chance at each sample that another bandwidth has become the right one
 _TYPICAL_WEIGHT = 0.1  # of a sample, which is p (1 - p)
 _LONGEST_GAP = 1000.0  # in typical gaps: all is forgotten by then
 _PASSES = 5
@@ -76,15 +76,15 @@ def _follow(paces: Records, all_lanes: Records, samples: Records, fixed: float) 
 
 
 class Logistic(Stage):
-    smoothness: Duration | None = None
+    bandwidth: Duration | None = None
 
     def admit(self, values: Floats) -> Floats:
         return np.where((values >= 0) & (values <= 1), values, np.nan)
 
     def layout(self) -> list[DTypeLike]:
-        return [PACE, (LANE, (1 if self.smoothness else len(_BANDWIDTHS),))]
+        return [PACE, (LANE, (1 if self.bandwidth else len(_BANDWIDTHS),))]
 
     def run(self, state: Columns, samples: Records) -> Records:
         paces, lanes = state
-        _follow(paces, lanes, samples, self.smoothness or 0.0)
+        _follow(paces, lanes, samples, self.bandwidth or 0.0)
         return samples

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..inputs import Numbers, Times, as_floats, as_times, one_dimensional, same_length
-from ..jit import Floats, Records
+from ..jit import Floats, Ints, Records
 from .chain import Pipeline
 from .spec import Spec
 from .stage import SAMPLE, Flag
 
 _CHUNK = 4096  # samples at a time, so that each stage finds them still in the processor's cache
+_PLAIN = float, int, np.float32, np.int64
 _ONLY_ROW = np.zeros(1, np.int64)
 _FLAG_NAMES = np.array([flag.name.lower() for flag in Flag], object)
 _FIRST_CURVE_FLAG = int(Flag.CURVE)
@@ -41,8 +42,7 @@ class Smoother:
     """
 
     def __init__(self, pipeline: Spec = "auto") -> None:
-        self._pipeline = Pipeline(pipeline)
-        self._pipeline.table.reserve(1)
+        self._pipeline = _for_one_series(pipeline)
         self._sample = _blank_samples(1)
 
     @property
@@ -52,14 +52,13 @@ class Smoother:
 
     def update(self, t: Times, y: float | None) -> float:
         """Take one sample. Return the newest value that it releases, or NaN if it releases none."""
-        if not (isinstance(t, (float, int)) and isinstance(y, (float, int)) and isfinite(t)):
-            return _newest(self.feed([t], [y]).value)
-        sample = self._sample
-        raw = sample["raw"]
-        raw[0], sample["ts"] = y, t
+        if not (isinstance(t, _PLAIN) and isinstance(y, _PLAIN) and isfinite(t)):
+            (t,), (y,) = _checked([t], [y])
+        raw = self._sample["raw"]
+        raw[0], self._sample["ts"] = y, t
         if not isfinite(self._pipeline.admit(raw)[0]):
             return nan
-        outputs = self._pipeline.run(sample)
+        outputs = self._pipeline.run(self._sample)
         newest = len(outputs) - 1
         while newest >= 0 and outputs["flag"].item(newest) >= _FIRST_CURVE_FLAG:
             newest -= 1
@@ -68,34 +67,14 @@ class Smoother:
     def feed(self, t: Times, y: Numbers) -> Outputs:
         """Take any number of samples. Return in full every output that they release, delayed ones included."""
         t, y = _checked(t, y)
-        present = self._present(y)
-        return _columns(_joined(self._run(t[present], y[present])))
+        chunks = _run(self._pipeline, t, y, _present(self._pipeline, y))
+        return _columns(np.concatenate([np.empty(0, SAMPLE), *chunks]))
 
     def finish(self) -> Outputs:
         """End the series, and return the outputs that were still held. The next sample starts a new series."""
-        return _columns(self._finish())
-
-    def _present(self, y: Floats) -> NDArray[np.bool_]:
-        return np.isfinite(self._pipeline.admit(y))
-
-    def _run(self, t: Floats, y: Floats) -> Iterator[Records]:
-        for start in range(0, len(t), _CHUNK):
-            chunk = slice(start, start + _CHUNK)
-            samples = _blank_samples(len(t[chunk]))
-            samples["ts"], samples["raw"] = t[chunk], y[chunk]
-            yield _without_curves(self._pipeline.run(samples))
-
-    def _finish(self) -> Records:
-        outputs = self._pipeline.finish(_ONLY_ROW)
+        outputs = _without_curves(self._pipeline.finish(_ONLY_ROW))
         self._pipeline.table.clear(_ONLY_ROW)
-        return _without_curves(outputs)
-
-    def _whole(self, t: Floats, y: Floats, *fields: str) -> tuple[NDArray[np.bool_], Floats]:
-        """Which samples are present, and these fields of their outputs."""
-        present = self._present(y)
-        parts = [np.array([outputs[field] for field in fields]) for outputs in self._run(t[present], y[present])]
-        last = self._finish()
-        return present, np.hstack([*parts, [last[field] for field in fields]])
+        return _columns(outputs)
 
 
 def smooth(t: Times, y: Numbers, pipeline: Spec = "auto") -> Floats:
@@ -105,7 +84,10 @@ def smooth(t: Times, y: Numbers, pipeline: Spec = "auto") -> Floats:
     [20.0, 20.0, 21.0, nan, 21.0, 21.0]
     """
     t, y = _checked(t, y)
-    return _spread(*Smoother(pipeline)._whole(t, y, "value"))[0]
+    value = np.full(len(y), nan)
+    for places, outputs in _whole_series(pipeline, t, y):
+        value[places] = outputs["value"]
+    return value
 
 
 def smooth_details(t: Times, y: Numbers, pipeline: Spec = "auto") -> Outputs:
@@ -115,17 +97,46 @@ def smooth_details(t: Times, y: Numbers, pipeline: Spec = "auto") -> Outputs:
     ['ok', 'missing', 'ok']
     """
     t, y = _checked(t, y)
-    present, known = Smoother(pipeline)._whole(t, y, "value", "slope", "sigma", "flag")
-    value, slope, sigma = _spread(present, known[:3])
-    flag = np.full(len(t), "missing", object)
-    flag[present] = _FLAG_NAMES[known[3].astype(int)]
-    return Outputs(t.copy(), value, y.copy(), flag, slope, sigma)
+    value, slope, sigma = np.full((3, len(y)), nan)
+    details = Outputs(t.copy(), value, y.copy(), np.full(len(y), "missing", object), slope, sigma)
+    for places, outputs in _whole_series(pipeline, t, y):
+        for column, part in zip(details, _columns(outputs), strict=True):
+            column[places] = part
+    return details
+
+
+def _whole_series(spec: Spec, t: Floats, y: Floats) -> Iterator[tuple[Ints, Records]]:
+    """Every output, in chunks, with the places of the samples that they belong to."""
+    pipeline = _for_one_series(spec)
+    places = _present(pipeline, y)
+    for outputs in _run(pipeline, t, y, places):
+        yield places[: len(outputs)], outputs
+        places = places[len(outputs) :]
+    yield places, _without_curves(pipeline.finish(_ONLY_ROW))
+
+
+def _run(pipeline: Pipeline, t: Floats, y: Floats, places: Ints) -> Iterator[Records]:
+    for start in range(0, len(places), _CHUNK):
+        chunk = places[start : start + _CHUNK]
+        samples = _blank_samples(len(chunk))
+        samples["ts"], samples["raw"] = t[chunk], y[chunk]
+        yield _without_curves(pipeline.run(samples))
+
+
+def _for_one_series(spec: Spec) -> Pipeline:
+    pipeline = Pipeline(spec)
+    pipeline.table.reserve(1)
+    return pipeline
 
 
 def _checked(t: Times, y: Numbers) -> tuple[Floats, Floats]:
     t, y = as_times(t), one_dimensional(as_floats(y, "y"), "y")
     same_length(t=t, y=y)
     return t, y
+
+
+def _present(pipeline: Pipeline, y: Floats) -> Ints:
+    return np.flatnonzero(np.isfinite(pipeline.admit(y)))
 
 
 def _blank_samples(count: int) -> Records:
@@ -139,21 +150,6 @@ def _without_curves(outputs: Records) -> Records:
     return outputs if published.all() else outputs[published]
 
 
-def _joined(parts: Iterator[Records]) -> Records:
-    return np.concatenate([np.empty(0, SAMPLE), *parts], dtype=SAMPLE)
-
-
-def _newest(values: Floats) -> float:
-    return values.item(-1) if len(values) else nan
-
-
 def _columns(outputs: Records) -> Outputs:
     columns = Outputs(*(outputs[field].copy() for field in Outputs._fields))
     return columns._replace(flag=_FLAG_NAMES[outputs["flag"]])
-
-
-def _spread(present: NDArray[np.bool_], known: Floats) -> list[Floats]:
-    columns = [np.full(len(present), nan) for _ in known]
-    for column, values in zip(columns, known, strict=True):
-        column[present] = values
-    return columns

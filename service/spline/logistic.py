@@ -31,7 +31,8 @@ class LinearLogit:
         features = as_floats(features, "features")
         if features.shape[-1:] != self.coef.shape:
             raise ValueError(f"features must have {len(self.coef)} columns, but has shape {features.shape}")
-        return np.add(self.intercept, features @ self.coef)
+        logits: Floats = self.intercept + features @ self.coef
+        return logits
 
 
 Logit = TypeVar("Logit", LinearLogit, RegressionSpline, SmoothingSpline)

@@ -73,4 +73,4 @@ class SplineSpace:
         return BSpline.design_matrix(x, self._corners, 1, extrapolate=True)
 
     def _inside(self, x: Floats) -> NDArray[np.bool_]:
-        return np.logical_and(x >= 0, x <= self._breaks[-1])
+        return np.asarray((x >= 0) & (x <= self._breaks[-1]))

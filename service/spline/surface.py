@@ -10,7 +10,7 @@ from scipy.special import xlogy
 from ..inputs import Numbers, as_floats, finite, non_negative, observed
 from ..jit import Floats
 
-MOST_POINTS = 3000  # time grows with the cube of their number, and memory with the square
+MOST_POINTS = 2000  # time grows with the cube of their number, and memory with the square
 
 _STIFFEST = 1e12  # times the total weight: a plane, to twelve digits
 _TRIALS = 1000
@@ -79,7 +79,7 @@ def thin_plate_spline(
 ) -> ThinPlateSpline:
     """The surface g that minimises `sum weights (y - g(point))^2 + lam * integral (g_uu^2 + 2 g_uv^2 + g_vv^2)`.
 
-    `points` has a row of two coordinates for each of at most 3,000 values. Without `lam`, GCV chooses it.
+    `points` has a row of two coordinates for each of at most 2,000 values. Without `lam`, GCV chooses it.
 
     >>> room = thin_plate_spline([[0, 0], [4, 0], [0, 4], [4, 4], [1, 2]], [20, 22, 21, 23, 21])
     >>> room([[2, 2], [4, 2]]).round(6).tolist()

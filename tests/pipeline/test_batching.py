@@ -8,15 +8,29 @@ import planish
 from planish.pipeline.chain import Pipeline
 from planish.pipeline.stage import SAMPLE
 
-PIPELINES = ["auto", "3", "H", "31", "3R", "3RHH", "5,3R,auto", "angle,auto", "angle,3RH", "counter"]
+PIPELINES = [
+    "auto",
+    "3",
+    "H",
+    "31",
+    "3R",
+    "3RHH",
+    "5,3R,auto",
+    "angle,auto",
+    "angle,3RH",
+    "counter",
+    "logistic",
+    "3RH,spline",
+    "angle,3R,spline,H",
+]
 SERIES = 4
 
 
-def readings(rng, length):
+def readings(rng, length, spec):
     t = 1.7e9 + np.cumsum(rng.choice([0, 0.001, 1, 1, 1, 60, -2], length))
     y = np.cumsum(rng.normal(1, 5, length)) + 200 * (rng.random(length) < 0.05)
     y[100:180] += 100 * (-1) ** np.arange(len(y[100:180]))
-    return t, y.round(1) % 360
+    return t, y.round(1) % (1 if spec == "logistic" else 360)
 
 
 def through_pipeline(spec, samples, cuts):
@@ -35,7 +49,7 @@ def test_cuts_and_other_series_change_nothing(spec, seed):
     samples["tag"], samples["stamped"] = rng.integers(0, 3, len(samples)), True
     owners = [samples["row"] == row for row in range(SERIES)]
     for own in owners:
-        samples["ts"][own], samples["raw"][own] = readings(rng, own.sum())
+        samples["ts"][own], samples["raw"][own] = readings(rng, own.sum(), spec)
 
     outputs = through_pipeline(spec, samples, np.sort(rng.integers(0, len(samples), 5**seed)))
 
@@ -49,7 +63,7 @@ def test_cuts_and_other_series_change_nothing(spec, seed):
 
 @pytest.mark.parametrize("spec", PIPELINES)
 def test_one_sample_at_a_time_gives_the_same_within_the_delay(spec):
-    t, y = readings(np.random.default_rng(9), 400)
+    t, y = readings(np.random.default_rng(9), 400, spec)
     whole = planish.smooth(t, y, spec)
     by_update, by_feed, released = planish.Smoother(spec), planish.Smoother(spec), []
     for i in range(len(t)):

@@ -1,10 +1,12 @@
-"""The range, angle and counter stages."""
+"""The range, angle, counter and logistic stages."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import planish
+from planish.pipeline.chain import Pipeline
+from planish.pipeline.stage import SAMPLE, Flag
 
 
 def run(y, pipeline):
@@ -72,6 +74,17 @@ def test_a_sensor_with_signed_angles_gets_signed_outputs():
     assert run([-170, 178, -170], "angle,H").value.tolist() == [-176, -176, -176]
 
 
+def test_curve_points_are_wrapped_too():
+    pipeline = Pipeline(["angle", {"stage": "spline", "curve": True}])
+    pipeline.table.reserve(1)
+    samples = np.zeros(100, SAMPLE)
+    samples["ts"], samples["raw"] = np.arange(100), np.arange(100) * 20 % 360
+    outputs = pipeline.run(samples)
+    points = outputs[outputs["flag"] >= Flag.CURVE]
+    assert ((points["value"] >= 0) & (points["value"] < 360)).all()
+    assert angle_between(points["value"], points["raw"]).max() < 1e-6
+
+
 def test_a_rounding_error_below_north_is_not_360():
     assert run([0, 0, 360 - 6e-14, 0, 0], "angle,HH").value.max() < 360
 
@@ -98,3 +111,37 @@ def test_counter(y, values, flags):
 
 def test_counter_survives_longer_dips_when_asked():
     assert run([7, 0, 0, 0, 0, 8], [{"stage": "counter", "confirm": 5}]).value.tolist() == [7, 7, 7, 7, 7, 8]
+
+
+def test_logistic_rides_out_flicker_and_follows_a_change():
+    y = np.repeat([0.0, 1.0, 0.0], 200)
+    y[[50, 120, 260, 330, 500]] = 1, 1, 0, 0, 1
+    values = run(y, "logistic").value
+    assert ((values > 0) & (values < 1)).all()
+    on, off = np.flatnonzero(np.diff(values > 0.5)) + 1
+    assert 200 <= on < 203
+    assert 400 <= off < 403
+
+
+def test_logistic_finds_a_steady_rate_in_any_unit_of_time():
+    t, y = np.arange(2000), np.random.default_rng(0).random(2000) < 0.3
+    values = planish.smooth(t, y, "logistic")
+    assert np.sqrt(np.mean((values - 0.3) ** 2)) < 0.1
+    assert_allclose(planish.smooth(t * 3600, y, "logistic"), values)
+
+
+def test_logistic_stays_close_to_the_full_fit():
+    t = np.arange(600)
+    y = np.random.default_rng(0).random(600) < 0.5 + 0.3 * np.sin(t / 40)
+    online = planish.smooth(t, y, [{"stage": "logistic", "bandwidth": "20s"}])
+    for end in range(100, 600, 50):
+        full = planish.logistic_smoothing_spline(t[:end], y[:end], lam=0.1 * 20**4)
+        assert online[end - 1] == pytest.approx(full.fitted[-1], abs=0.05)
+
+
+def test_logistic_forgets_across_a_long_silence():
+    assert planish.smooth([*range(100), 1e9], [0] * 100 + [1], "logistic")[-1] > 0.9
+
+
+def test_logistic_counts_other_readings_as_missing():
+    assert run([0, 255, -1, 1], "logistic").flag.tolist() == ["ok", "missing", "missing", "ok"]

@@ -67,3 +67,10 @@ def test_nothing_in_nothing_out():
 def test_update_refuses_a_time_that_is_not_finite(t):
     with pytest.raises(ValueError, match="t must be finite"):
         planish.Smoother().update(t, 1.0)
+
+
+def test_curve_points_are_not_outputs():
+    y, pipeline = np.random.default_rng(0).normal(size=100), [{"stage": "spline", "curve": True}]
+    smoother, plain = planish.Smoother(pipeline), planish.smooth(range(100), y, "spline")
+    assert_array_equal(planish.smooth(range(100), y, pipeline), plain)
+    assert_array_equal([smoother.update(t, value) for t, value in enumerate(y)], plain)

@@ -60,7 +60,7 @@ def test_sensors_may_share_a_position(field):
         ([1, 2, 3], None, "two coordinates"),
         ([[0, 0], [0, 0], [1, 0], [0, 1]], 0, "coincide"),
         ([[0, 0], [1, 0], [0, 1]], -1, "lam must be"),
-        (np.ones((3001, 2)), None, "at most 3000"),
+        (np.ones((2001, 2)), None, "at most 2000"),
     ],
 )
 def test_bad_input(points, lam, message):
