@@ -21,12 +21,13 @@ DATED = rf"^\s*(?:{DAY}(?:$|[\sT_,])|{PACKED}Z?$)"
 
 # Applied in order to a cell whose digits are all written as 0.
 _DIRECTIVES = [
-    (r"(0(?::00|0{5})[.,0]* ?(?:[AP]M )?(?:UTC|GMT)?)(?:Z|[+-]00(?::?00)?)$", r"\1%#z"),
+    (r"(0(?::00|0{5})[.,0]* ?(?:[AP]M )?(?:UTC|GMT)?)[+-]00(?::?00)?$", r"\1%#z"),
     (r"^0{8}([-T_ ]?)0{6}", r"%Y%m%d\1%H%M%S"),
     (r"0?0:00:00", "%H:%M:%S"),
     (r"0?0:00", "%H:%M"),
-    (r"%S\.0+", "%S%.f"),
-    (r"%S,000", "%S,%3f"),
+    (r"%S([.,])000(?!0)", r"%S\1%3f"),
+    (r"%S([.,])0{6}(?!0)", r"%S\1%6f"),
+    (r"%S\.0+", "%S%.f"),  # any number of digits, but much slower
     (r"(?i)%H(.*?)\s*[ap]m\b", r"%I\1 %p"),
     (rf"(?i)\b{_WEEKDAY}", "%A"),
     (rf"(?i)\b{_MONTH}(\.? +)0?0(,? )0000", r"%B\1%d\2%Y"),
@@ -62,7 +63,7 @@ def to_seconds(cells: pl.Series, order: DateOrder | None, zone: str = "UTC") -> 
             continue
         tried.add(form)
         moments = pending["cell"].str.to_datetime(form, time_unit="us", strict=False, cache=False)
-        if not re.search("%#z|UTC|GMT", form):
+        if not re.search("%#z|Z$|UTC|GMT", form):
             moments = moments.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
         found = pl.Series(moments.dt.epoch("us").to_numpy() / 1e6, nan_to_null=True)
         read = (found > _EARLIEST).fill_null(False)

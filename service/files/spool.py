@@ -21,7 +21,7 @@ class Spool:
         for chunk in filter(len, chunks):
             chunk = chunk.with_columns(position=pl.int_range(self.height, self.height + len(chunk)))
             self._paths.append(self.folder / str(self.height))
-            chunk.write_ipc(self._paths[-1], compression="lz4")
+            chunk.write_ipc(self._paths[-1], compression="lz4" if pl.String in chunk.dtypes else "uncompressed")
             self.height += len(chunk)
             self.schema |= chunk.schema
             advanced()

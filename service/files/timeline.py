@@ -126,7 +126,7 @@ def _counts_time(sheet: Sheet, key: str, cells: pl.Series) -> bool:
     steps = counts.diff().drop_nulls().sign()
     if len(sheet.names) == 1:
         return False
-    steady = abs(steps.sum()) > 0.8 * steps.abs().sum()
+    steady = abs(float(steps.sum())) > 0.8 * float(steps.abs().sum())
     if time_rank(name):
         return steady
     leading = key == next(iter(sheet.names)) and (name == "column1" or is_index(name))
