@@ -18,24 +18,26 @@ def robust_weights(t: Floats, y: Floats, w: Floats, fit: Callable[[Floats], Colu
     """Lower the positive weights `w`, and `fit` with them again, until they settle."""
     from scipy.ndimage import median_filter  # slow to import, and rarely needed
 
-    typical_change = np.median(np.abs(np.diff(y)) * np.sqrt(w[1:]))
-    least = max(_LEAST_DEVIATION * typical_change, 100 * np.spacing(np.median(np.abs(y) * np.sqrt(w))))
+    typical_change = np.median(np.abs(np.diff(y)))
+    least = max(_LEAST_DEVIATION * typical_change, 100 * np.spacing(np.median(np.abs(y))))
     # A running median starts, because a first curve through all samples may bend to the outliers.
-    surprise = np.abs(y - median_filter(y, _PILOT_WIDTH, mode="mirror")) * np.sqrt(w)
+    miss, variance = y - median_filter(y, _PILOT_WIDTH, mode="mirror"), 1 / w
     weights = w
-    for done in range(_MOST_PASSES):
-        trusted = w * _trust(surprise, max(_DEVIATIONS_PER_MEDIAN * np.median(surprise), least))
-        if (done and (np.abs(trusted - weights) <= 1e-3 * w).all()) or np.ptp(t[trusted > 0]) == 0:
-            break
-        weights = trusted
-        filled, _, _, curve = fit(weights)
-        # Each sample is judged by the others' curve, which it cannot pull its way.
-        with np.errstate(divide="ignore", invalid="ignore"):
-            miss = curve.miss(weights) + (y - filled)
-            surprise = np.nan_to_num(np.abs(miss) / np.sqrt(1 / w + 1 / curve.certainty))
+    with np.errstate(all="ignore"):  # a sample that the curve cannot do without has an infinite variance
+        for done in range(_MOST_PASSES):
+            trusted = w * _trust(np.abs(miss), np.sqrt(variance), least)
+            if (done and (np.abs(trusted - weights) <= 1e-3 * w).all()) or np.ptp(t[trusted > 0]) == 0:
+                break
+            weights = trusted
+            filled, _, _, curve = fit(weights)
+            # Each sample is judged by the others' curve, which it cannot pull its way.
+            miss, variance = curve.miss(weights) + (y - filled), 1 / w + 1 / curve.certainty
     return weights
 
 
-def _trust(surprise: Floats, deviation: float) -> Floats:
-    doubt = np.clip(surprise, _TRUSTED * deviation, _REJECTED * deviation) / deviation - _TRUSTED
-    return np.where(surprise < _REJECTED * deviation, (1 - (doubt / (_REJECTED - _TRUSTED)) ** 2) ** 2, 0.0)
+def _trust(miss: Floats, spread: Floats, least: float) -> Floats:
+    """From 1 down to 0, for misses whose deviations are in proportion to `spread`, and at least `least`."""
+    scale = _DEVIATIONS_PER_MEDIAN * np.median(np.nan_to_num(miss / spread))
+    deviations = np.nan_to_num(miss / np.maximum(scale * spread, least))
+    doubt: Floats = np.clip((deviations - _TRUSTED) / (_REJECTED - _TRUSTED), 0, 1)
+    return (1 - doubt**2) ** 2

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ Criterion = Callable[[Floats, Floats, Floats, Floats], Floats]  # t, y, w and va
 FEWEST_TO_CHOOSE = 4  # with three samples every criterion is flat
 
 _WIDEST_RANGE = 140.0  # of log lam: bandwidths that differ by fifteen digits
+_BEYOND = 30.0  # this far past the candidates, only rounding parts a fit from its limit
 _ZOOMS = 3
 
 
@@ -78,10 +80,16 @@ def best_lam(t: Floats, y: Floats, w: Floats, criterion: Criterion = reml) -> fl
     """The criterion's global optimum, for samples in order of time with positive weights."""
     if len(t) < FEWEST_TO_CHOOSE:
         return math.inf
+    y = np.ldexp(y, -math.frexp(np.abs(y).max())[1])  # exact, and keeps squares within range
+    score = partial(criterion, t, y, w)
     grid = candidates(t, w, 1.0)
     with np.errstate(all="ignore"):  # data on an exact line score minus infinity
-        found = [_zoom(t, y, w, criterion, grid, k) for k in _dips(criterion(t, y, w, grid))]
-    return math.exp(min(found)[1])
+        scores = score(grid)
+        if lowest(scores) == 0:
+            # Still falling, as when tied samples show that there is hardly any noise.
+            grid = np.linspace(grid[0] - _BEYOND, grid[1], 2 * LANES)
+            scores = score(grid)
+        return math.exp(min(_zoom(score, grid, k) for k in _dips(scores))[1])
 
 
 def _dips(scores: Floats) -> set[int]:
@@ -92,11 +100,11 @@ def _dips(scores: Floats) -> set[int]:
     return {best, *(np.flatnonzero(rivals) + 1).tolist()}
 
 
-def _zoom(t: Floats, y: Floats, w: Floats, criterion: Criterion, grid: Floats, k: int) -> tuple[float, float]:
+def _zoom(score: Callable[[Floats], Floats], grid: Floats, k: int) -> tuple[float, float]:
     """The score and log lam at the bottom of the dip around `grid[k]`."""
     for _ in range(_ZOOMS):
         grid = around(grid, k)
-        scores = criterion(t, y, w, grid)
+        scores = score(grid)
         k = lowest(scores)
     return scores[k], bottom(grid, scores)
 
@@ -112,9 +120,8 @@ def lam_for_df(t: Floats, w: Floats, df: float) -> float:
     def excess(log_lam: float) -> float:
         return float(solve(t, t, w, math.exp(log_lam)).leverage(w).sum() - df)
 
-    # Far enough beyond the candidates that only rounding parts the two ends from their limits.
     grid = candidates(t, w, _WIDEST_RANGE)
-    low, high = grid[0] - 30, grid[-1] + 30
+    low, high = grid[0] - _BEYOND, grid[-1] + _BEYOND
     if df == 2 or excess(high) >= 0:
         return math.inf
     if df == distinct or excess(low) <= 0:

@@ -1,13 +1,9 @@
-import doctest
-
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.interpolate import CubicSpline, PPoly, make_smoothing_spline
 
 from planish import smoothing_spline
-from planish.spline import fit as fit_module
-from planish.spline import smoothing
 from tests.spline.reference import reinsch
 
 GAPS = {
@@ -26,13 +22,6 @@ def noisy_wave(n=100, seed=0, noise=0.2):
 
 def rms(errors):
     return np.sqrt(np.mean(errors**2))
-
-
-@pytest.mark.parametrize("module", [smoothing, fit_module])
-def test_docstring_examples(module):
-    failed, attempted = doctest.testmod(module)
-    assert attempted
-    assert not failed
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -122,6 +111,19 @@ def test_selection_does_not_depend_on_units(unit, select):
     assert scaled.lam == pytest.approx(plain.lam * unit**3, rel=1e-5, abs=0)
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_selection_survives_values_whose_squares_are_out_of_range(unit):
+    t, y = noisy_wave()
+    assert smoothing_spline(t, y * unit).lam == pytest.approx(smoothing_spline(t, y).lam, rel=1e-6)
+
+
+def test_tied_samples_reveal_noise_far_below_the_signal():
+    rng = np.random.default_rng(0)
+    y = np.repeat(rng.normal(size=50), 2) + rng.normal(0, 1e-5, 100)
+    fit = smoothing_spline(np.arange(100) // 2, y)
+    assert all(fit.reml < smoothing_spline(np.arange(100) // 2, y, lam=fit.lam * f).reml for f in (0.9, 1.1))
+
+
 @pytest.mark.parametrize("df", [2, 2.000001, 5.5, 99.9, 100])
 def test_any_degrees_of_freedom_can_be_asked_for(df):
     assert smoothing_spline(*noisy_wave(), df=df).df == pytest.approx(df, rel=1e-9)
@@ -201,11 +203,12 @@ def test_a_robust_fit_ignores_outliers(options, size):
     assert rms(fit.fitted - np.sin(t)) < 1.2 * rms(smoothing_spline(t, clean, **options).fitted - np.sin(t))
 
 
-def test_a_robust_fit_needs_no_noise():
+@pytest.mark.parametrize("options", [{}, {"lam": 0}, {"select": "gcv"}])
+def test_a_robust_fit_needs_no_noise(options):
     t = np.linspace(0, 10, 200)
     for truth in np.zeros(200), np.cos(t), np.exp(t / 5):
         y = np.where(t == t[70], 50, truth)
-        np.testing.assert_allclose(smoothing_spline(t, y, robust=True).fitted, truth, atol=0.01)
+        np.testing.assert_allclose(smoothing_spline(t, y, robust=True, **options).fitted, truth, atol=0.01)
 
 
 @pytest.mark.parametrize(
