@@ -71,6 +71,10 @@ class BrokerSettings(Options):
         return urlsplit(self.url or f"mqtt://127.0.0.1:{self.embedded_port}")
 
     @property
+    def speaks_mqtt5(self) -> bool:
+        return self.url is not None and self.protocol == "5"
+
+    @property
     def host(self) -> str:
         return self.parts.hostname or ""
 

@@ -1,0 +1,190 @@
+"""`planish run`: recovers the engine, then keeps it connected to the broker until told to stop."""
+
+import asyncio
+import gc
+import logging
+import random
+import re
+import signal
+import threading
+from contextlib import AsyncExitStack, suppress
+
+from mqtt5 import PublishPacket
+
+from .engine import Engine
+from .engine.settings import OWN_PREFIX
+from .messages import Publications
+from .notices import Fatal, Notices, printable
+from .settings import Settings
+from .state.recorder import Recorder
+from .state.store import Session, Store
+from .status import Status
+from .transport.client import connect
+from .transport.connection import OFFLINE, ONLINE, Client, Connection
+from .transport.faults import BrokerError
+from .transport.relay import Relay
+from .transport.settings import BrokerSettings
+from .transport.subscriptions import Subscriptions, disjoint
+
+log = logging.getLogger("planish")
+
+_DROPPED = "$SYS/broker/publish/messages/dropped"
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0  # seconds between attempts to connect
+_FAREWELL = 3.0  # seconds for the broker to take the last outputs
+
+
+def run(settings: Settings) -> None:
+    """Until SIGTERM or Ctrl-C."""
+    try:
+        from uvloop import new_event_loop
+    except ImportError:
+        from asyncio import new_event_loop  # type: ignore[assignment]
+
+    async def serve_until_signalled() -> None:
+        serving = asyncio.create_task(serve(settings))
+        for number in (signal.SIGTERM, signal.SIGINT):
+            with suppress(NotImplementedError):  # on Windows, where the runner handles Ctrl-C
+                asyncio.get_running_loop().add_signal_handler(number, lambda: serving.cancelling() or serving.cancel())
+        with suppress(asyncio.CancelledError):
+            await serving
+
+    with asyncio.Runner(loop_factory=new_event_loop) as runner:
+        runner.run(serve_until_signalled())
+
+
+async def serve(settings: Settings) -> None:
+    """Until cancelled, whereupon it drains and saves."""
+    broker = settings.broker
+    async with AsyncExitStack() as stack:
+        if broker.url is None:
+            from .transport.embedded import embedded_broker
+
+            port = await stack.enter_async_context(embedded_broker(broker.embedded_port))
+            broker = broker.model_copy(update={"embedded_port": port})
+            log.info("no --broker was given, so the embedded one listens on %s", broker.address)
+        folder = settings.state.folder(broker.host if broker.url else "embedded", broker.port, broker.client_id)
+        daemon = Daemon(settings, broker, stack.enter_context(Store(folder, broker.client_id)))
+        daemon.recover()
+        try:
+            await daemon.stay_connected()
+        finally:
+            await daemon.recorder.finish()
+
+
+class Daemon:
+    def __init__(self, settings: Settings, broker: BrokerSettings, store: Store) -> None:
+        client_id = store.session.client_id
+        self._settings, self._broker, self._store = settings, broker, store
+        self._status_topic = f"{OWN_PREFIX}/{client_id}/status"
+        self.notices, self.status = Notices(), Status(broker.address, client_id)
+        self.engine = Engine(settings, self.notices, self._status_topic)
+        self.recorder = Recorder(self.engine, store, settings.state.replay_time, self.notices, self.status)
+        self._subscriptions = Subscriptions(settings.subscriptions, settings.output.prefix)
+        self._client = Client(
+            client_id,
+            keeps_session=broker.url is not None,
+            resumes=broker.url is not None and bool(store.session.filters),
+            will_topic=self._status_topic if broker.announce else None,
+            largest_payload=settings.limits.payload_bytes,
+            outbox=self.recorder.outbox,
+            notices=self.notices,
+        )
+        self._connections = 0
+
+    def recover(self) -> None:
+        slow = threading.Timer(1.5, log.info, ["compiling the filters; later starts will be quick"])
+        slow.start()
+        try:
+            self.engine.warm_up()
+        finally:
+            slow.cancel()
+        gc.freeze()  # or each full collection would walk through all of numba
+        self.recorder.recover()
+        log.info("%d series resumed from %s", len(self.engine), self._store.folder)
+
+    async def stay_connected(self) -> None:
+        pause, loop = _SHORTEST_PAUSE, asyncio.get_running_loop()
+        while True:
+            started = loop.time()
+            try:
+                async with connect(self._broker, self._client) as connection:
+                    await self._use(connection)
+            except BrokerError as fault:
+                self._report(fault)
+            self.recorder.outbox.rewind()
+            pause = _SHORTEST_PAUSE if loop.time() - started > _LONGEST_PAUSE else min(2 * pause, _LONGEST_PAUSE)
+            await asyncio.sleep(pause * random.uniform(0.5, 1))
+
+    async def _use(self, connection: Connection) -> None:
+        self.status.connected, self.status.reconnects = True, self._connections
+        self._connections += 1
+        if self._client.resumes and not connection.resumed:
+            why = "the broker no longer has our session, so messages published while we were away are lost"
+            self.notices.refuse("session_lost", "", why)
+        await self.recorder.make_room()
+        relay = Relay(connection, self.recorder, self._subscriptions, self.status, self._overhear)
+        await self._subscribe(connection)
+        self._announce(status=ONLINE, prefix=self._settings.output.prefix.encode())
+        reminder = asyncio.get_running_loop().call_later(self._broker.silence_warning, self._report_silence)
+        try:
+            await relay.run()
+        except BrokerError:
+            self.status.connected = False
+            await relay.drain()
+            raise
+        except asyncio.CancelledError:
+            self.status.broker_fault = "stopping"
+            await relay.drain()
+            self._announce(status=OFFLINE)
+            with suppress(BrokerError, TimeoutError):
+                await asyncio.wait_for(connection.publish(), _FAREWELL)
+            raise
+        finally:
+            reminder.cancel()
+
+    async def _subscribe(self, connection: Connection) -> None:
+        wanted = self._subscriptions.requested
+        filters = disjoint([*wanted, _DROPPED]) if self._broker.watch_drops and self._broker.url else wanted
+        stale = [old for old in self._store.session.filters if old not in filters and connection.resumed]
+        self._store.remember(Session(self._client.id, (*filters, *stale)))
+        self._client.resumes = self._client.keeps_session
+        codes = dict(zip(filters, await connection.subscribe(filters, instead_of=stale), strict=False))
+        self._store.remember(Session(self._client.id, tuple(filters)))
+        denied = [text for text in wanted if codes.get(text, 0) >= 0x80]
+        for text in denied:
+            self.notices.refuse("subscription_denied", text, f"the broker refused it (code {codes[text]:#x})")
+        if weak := [text for text in wanted if codes.get(text, 1) < self._broker.qos]:
+            log.warning("the broker grants only QoS 0 on %s, so a restart loses messages", ", ".join(weak))
+        self.status.broker_fault = f"the broker denied the subscription to {', '.join(denied)}" if denied else ""
+        if not denied:
+            log.info("ready: subscribed to %s at %s as %s", ", ".join(wanted), self._broker.address, self._client.id)
+
+    def _announce(self, **payloads: bytes) -> None:
+        if self._broker.announce:
+            topics = [f"{OWN_PREFIX}/{self._client.id}/{name}" for name in payloads]
+            self.recorder.outbox.add([Publications(topics, list(payloads.values()), qos=1, retain=True)])
+
+    def _overhear(self, message: PublishPacket) -> None:
+        if message.topic != _DROPPED or not re.fullmatch(rb"\d{1,18}", message.payload):
+            return
+        progress = self.recorder.journal.progress
+        before = progress.dropped
+        now = progress.dropped = self.status.broker_dropped = int(message.payload)
+        if before is not None and (more := now - before if now >= before else now):  # it restarts with the broker
+            why = "the broker dropped messages, ours or another client's: raise its max_queued_messages"
+            self.notices.refuse("broker_dropped", "", why, count=more)
+
+    def _report(self, fault: BrokerError) -> None:
+        why = printable(f"{self._broker.address}: {fault}")
+        if fault.lasting and not self._connections:
+            raise Fatal(why) from None
+        if why != self.status.broker_fault:
+            log.warning("%s; trying again", why)
+        self.status.connected, self.status.broker_fault = False, why
+
+    def _report_silence(self) -> None:
+        why = "nothing has arrived since the start: check the filter, and that the broker's ACL lets us read it"
+        side_channels = f"{OWN_PREFIX}/", f"{self._settings.home_assistant.prefix}/"
+        for text in sorted(self._subscriptions.silent):
+            if not text.startswith(side_channels):
+                self.notices.refuse("silent_subscription", text, why)

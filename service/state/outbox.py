@@ -1,0 +1,76 @@
+"""Outputs, from when the engine makes them until the broker has them."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from ..messages import Publications
+
+PACKET_IDS = 65535
+
+
+def _part(group: Publications, start: int, stop: int | None = None) -> Publications:
+    return Publications(group.topics[start:stop], group.payloads[start:stop], group.qos, group.retain)
+
+
+class Outbox:
+    """Messages are numbered from 0 as they are added. Number n travels with packet id `n % PACKET_IDS + 1`."""
+
+    def __init__(self) -> None:
+        self.added = 0
+        self.sent = 0
+        self.in_flight: dict[int, int] = {}  # packet id -> number, oldest first; a connection pops what is acknowledged
+        self._waiting: deque[tuple[int, Publications]] = deque()  # each with its first number
+        self._travelling: deque[tuple[int, Publications]] = deque()
+
+    @property
+    def delivered(self) -> int:
+        """The broker has every message numbered below this."""
+        return next(iter(self.in_flight.values()), self.sent)
+
+    def add(self, groups: Iterable[Publications]) -> None:
+        self._forget_delivered()
+        for group in groups:
+            if group.topics:
+                self._waiting.append((self.added, group))
+                self.added += len(group.topics)
+
+    def take(self, window: int) -> Iterator[tuple[list[int], Publications]]:
+        """What may be sent now, with its packet ids, if no more than `window` may await acknowledgement."""
+        while self._waiting:
+            first, group = self._waiting[0]
+            start, end = self.sent, first + len(group.topics)
+            stop = min(end, self.delivered + window) if group.qos else end
+            if stop <= start:
+                return
+            packet_ids = []
+            if group.qos:
+                for number in range(start, stop):
+                    packet_ids.append(packet_id := number % PACKET_IDS + 1)
+                    self.in_flight[packet_id] = number
+            self.sent = stop
+            if stop == end:
+                self._travelling.append(self._waiting.popleft())
+            yield packet_ids, _part(group, start - first, stop - first)
+
+    def topic(self, number: int) -> str:
+        """Of a message that was in flight until now."""
+        groups = (*self._travelling, *self._waiting)
+        return next(group.topics[number - first] for first, group in groups if number < first + len(group.topics))
+
+    def undelivered(self) -> list[Publications]:
+        self._forget_delivered()
+        return [_part(group, max(0, self.delivered - first)) for first, group in (*self._travelling, *self._waiting)]
+
+    def rewind(self) -> None:
+        """The connection is gone: send again whatever the broker may lack."""
+        groups = self.undelivered()
+        self.added = self.sent = self.delivered
+        self.in_flight.clear()
+        self._travelling.clear()
+        self._waiting.clear()
+        self.add(groups)
+
+    def _forget_delivered(self) -> None:
+        delivered, groups = self.delivered, self._travelling
+        while groups and groups[0][0] + len(groups[0][1].topics) <= delivered:
+            groups.popleft()

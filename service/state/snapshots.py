@@ -1,0 +1,87 @@
+"""Snapshots on disk. Each is one transaction, written by a thread so that the event loop never waits for the disk."""
+
+import asyncio
+import sqlite3
+import zlib
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import msgspec
+
+from ..messages import Publications
+from .database import Damaged, checked, open_database
+
+_SCHEMA = "CREATE TABLE slices (closing INTEGER NOT NULL, checksum INTEGER NOT NULL, data BLOB NOT NULL)"
+
+
+class Closing(msgspec.Struct):
+    """The last slice of a snapshot."""
+
+    position: int = 0  # of the last journal entry that it includes
+    undelivered: list[Publications] = []
+    additions: int = 0  # series written since the last full snapshot
+
+
+class Snapshots:
+    """Holding this open locks the store."""
+
+    def __init__(self, path: Path) -> None:
+        pragmas = "page_size = 65536", "locking_mode = EXCLUSIVE", "synchronous = FULL", "journal_size_limit = 0"
+        self._database = open_database(path, _SCHEMA, *pragmas)
+        self._database.executescript("BEGIN EXCLUSIVE; COMMIT")
+        self._thread = ThreadPoolExecutor(1, "snapshots")
+        self._writes: deque[Future[None]] = deque()
+        self._first_row = 0  # of the snapshot being written
+        self._failure: sqlite3.Error | None = None
+        self.latest = Closing()
+        last = "SELECT closing, data, checksum FROM slices ORDER BY rowid DESC LIMIT 1"
+        for closing, *stored in self._database.execute(last).fetchall():
+            if not closing:
+                raise Damaged("the last snapshot has no end")
+            self.latest = msgspec.msgpack.decode(checked(*stored), type=Closing)
+
+    def slices(self) -> Iterator[bytes]:
+        query = "SELECT data, checksum FROM slices WHERE NOT closing ORDER BY rowid"
+        return (checked(*stored) for stored in self._database.execute(query))
+
+    def write(self, blob: bytes) -> None:
+        self._writes.append(self._thread.submit(self._insert, blob, False))
+
+    async def catch_up(self, behind: int) -> None:
+        """Wait until no more than this many slices are still in memory."""
+        while len(self._writes) > behind:
+            await asyncio.shield(asyncio.wrap_future(write := self._writes[0]))
+            if self._writes and self._writes[0] is write:
+                self._writes.popleft()
+
+    async def commit(self, closing: Closing, full: bool) -> None:
+        """Make the slices written so far count, or raise why one failed. A full snapshot replaces all earlier ones."""
+        await asyncio.wrap_future(self._thread.submit(self._commit, closing, full))
+        self.latest = closing
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+        self._database.close()
+
+    def _insert(self, blob: bytes, closing: bool) -> None:
+        if self._failure:
+            return
+        try:
+            if opening := not self._database.in_transaction:
+                self._database.execute("BEGIN")
+            inserted = self._database.execute("INSERT INTO slices VALUES (?, ?, ?)", (closing, zlib.crc32(blob), blob))
+            if opening:
+                self._first_row = inserted.lastrowid or 0
+        except sqlite3.Error as failure:
+            self._failure = failure
+
+    def _commit(self, closing: Closing, full: bool) -> None:
+        self._insert(msgspec.msgpack.encode(closing), True)
+        failure, self._failure = self._failure, None
+        with self._database:  # commits, or rolls back
+            if failure:
+                raise failure
+            if full:
+                self._database.execute("DELETE FROM slices WHERE rowid < ?", (self._first_row,))

@@ -1,0 +1,233 @@
+"""MQTT 5 over TCP or TLS. It reads and writes many packets at a time, and acknowledges only when told to.
+
+The codec's enums are not the integers that its type hints claim: all are true, and none can be ordered.
+"""
+
+import asyncio
+import math
+import time
+from collections import deque
+from collections.abc import Sequence
+from typing import cast
+
+import mqtt5
+from mqtt5 import PubAckPacket, PublishPacket, QoS
+
+from ..messages import Publications
+from .connection import OFFLINE, Client, Connection
+from .faults import TRY_OLDER_PROTOCOL, BrokerError, hang_up, network_fault, refusal, words
+from .framing import Framer
+from .settings import BrokerSettings
+
+_LARGEST_WINDOW = 16384  # unacknowledged outputs, whatever the broker allows
+_CONFIRM_AFTER = 0.05  # seconds from an acknowledgement to the ping that proves the broker has read it
+_MOST_UNCONFIRMED = 30000  # well below the 65,535 packet ids, so that an id names one message when a session resumes
+_QOS_1 = QoS.AT_LEAST_ONCE
+_PING = mqtt5.PingReqPacket().write()
+
+
+class BatchingConnection(Connection, asyncio.Protocol):
+    defers_acknowledgement = True
+
+    def __init__(self, settings: BrokerSettings, client: Client) -> None:
+        super().__init__(settings, client)
+        self._framer = Framer(client.largest_payload, self._count_oversized)
+        self._transport: asyncio.Transport | None = None
+        self._terms: mqtt5.ConnAckPacket | None = None
+        self._granted: list[int] | None = None
+        self._window = 0
+        self._reading = self._writable = True
+        self._overrun = False
+        self._heard = self._loop.time()
+        self._acknowledged = self._proved = self._mark = 0
+        self._pings: deque[tuple[int, int]] = deque()  # the count of acknowledgements and the mark before each
+        self._confirming = False
+        self._watchdog: asyncio.TimerHandle | None = None
+
+    async def open(self) -> None:
+        settings, client = self._settings, self._client
+        password = settings.read_password()
+        hello = mqtt5.ConnectPacket(
+            client.id,
+            username=settings.username,
+            password=password.encode() if password else None,
+            clean_start=not client.resumes,
+            will=mqtt5.Will(client.will_topic, payload=OFFLINE, retain=True) if client.will_topic else None,
+            keep_alive=math.ceil(settings.keep_alive),
+            session_expiry_interval=int(settings.session_expiry) if client.keeps_session else 0,
+        )
+        await self._loop.create_connection(lambda: self, settings.host, settings.port, ssl=self._tls())
+        self._write(hello.write())
+        while not self._terms:
+            await self.wait()
+        self._keep_alive(min(settings.keep_alive, self._terms.server_keep_alive or math.inf))
+
+    async def close(self) -> None:
+        if self._transport and self._terms and not self.fault:
+            self._write(mqtt5.DisconnectPacket().write())
+            self._read(True)  # closing with input unread would reset the connection, and the goodbye might be lost
+            self._overrun, deadline = True, self._loop.time() + 1
+            while not self.fault and self._loop.time() < deadline:
+                await asyncio.sleep(0.005)
+        self._fail(BrokerError("the connection was closed"))
+
+    async def subscribe(self, filters: Sequence[str], instead_of: Sequence[str] = ()) -> list[int]:
+        qos, self._granted = QoS(self._settings.qos), None
+        wanted = [mqtt5.TopicFilter(text, max_qos=qos, no_local=True, retain_as_published=False) for text in filters]
+        farewell = mqtt5.UnsubscribePacket(1, list(instead_of)).write() if instead_of else b""
+        self._write(farewell + mqtt5.SubscribePacket(2, wanted).write())
+        while self._granted is None:
+            await self.wait()
+        return self._granted
+
+    def send(self, acknowledging: Sequence[int | None] = (), mark: int = 0) -> None:
+        if self.fault:
+            return
+        acknowledgements = [PubAckPacket(packet_id).write() for packet_id in acknowledging if packet_id]
+        if acknowledgements:
+            self._acknowledged, self._mark = self._acknowledged + len(acknowledgements), mark
+            if not self._confirming:
+                self._confirming = True
+                self._loop.call_later(_CONFIRM_AFTER, self._ping)
+        packets: list[bytes] = []
+        for packet_ids, group in self.outbox.take(self._window):
+            packets += self._encode(packet_ids, group)
+        self._write(b"".join(packets + acknowledgements))
+
+    @property
+    def congested(self) -> bool:
+        unconfirmed = self._acknowledged - self._proved
+        return self.outbox.sent < self.outbox.added or not self._writable or unconfirmed > _MOST_UNCONFIRMED
+
+    async def gather(self, seconds: float) -> None:
+        self._read(False)
+        await super().gather(seconds)
+
+    async def wait(self, timeout: float = math.inf) -> None:
+        if self._overrun and not self.inbox and self.outbox.delivered == self.outbox.added:
+            self._fail(BrokerError("more QoS 1 input came than fits in memory; connecting again to fetch the rest"))
+        self._read(True)
+        await super().wait(timeout)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        if error and not isinstance(error, ConnectionError):
+            self._fail(network_fault(error))
+        elif self._terms:
+            self._fail(hang_up(self._client.id))
+        else:
+            advice = f"check the port and the scheme, or broker.cert_file, or {TRY_OLDER_PROTOCOL}"
+            self._fail(BrokerError(f"the broker hung up without answering: {advice}"))
+
+    def pause_writing(self) -> None:
+        self._writable = False
+
+    def resume_writing(self) -> None:
+        self._writable = True
+        self._wake()
+
+    def data_received(self, data: bytes) -> None:
+        self._heard = self._loop.time()
+        try:
+            packets, size = self._framer.feed(data)
+        except BrokerError as fault:
+            return self._fail(fault)
+        messages, in_flight = [], self.outbox.in_flight
+        awaited = len(in_flight)
+        for packet in packets:
+            if type(packet) is PublishPacket:
+                messages.append(packet)
+            elif type(packet) is PubAckPacket:
+                number = in_flight.pop(packet.packet_id, None)
+                if int(packet.reason_code) >= 0x80 and number is not None:
+                    self._count_denial(self.outbox.topic(number), words(packet.reason_code))
+            else:
+                self._handle(packet)
+        if messages:
+            self._receive(messages, size)
+        if len(in_flight) < awaited and self.outbox.sent < self.outbox.added:
+            self.send()
+        if not self.congested:
+            self._wake()
+            if self.inbox.holds_a_batch:
+                self._read(False)
+
+    def _receive(self, messages: list[PublishPacket], size: int) -> None:
+        """The broker's answers lie behind its messages, so reading must go on even when there is no room for them."""
+        if self._overrun or self.inbox.is_full:
+            if lost := [message for message in messages if not message.packet_id]:
+                self._count_overload(lost[0].topic, len(lost))
+            self._overrun |= len(lost) < len(messages)  # the broker keeps these, and none may overtake them
+        else:
+            self.inbox.add(messages, time.time(), size)
+
+    def _handle(self, packet: "mqtt5.Packet") -> None:
+        match packet:
+            case mqtt5.ConnAckPacket() if code := int(packet.reason_code):
+                self._fail(refusal(code))
+            case mqtt5.ConnAckPacket():
+                self._terms, self.resumed = packet, packet.session_present
+                self._window = min(packet.receive_max, _LARGEST_WINDOW)
+            case mqtt5.SubAckPacket():
+                self._granted = [int(code) for code in packet.reason_codes]
+            case mqtt5.PingRespPacket() if self._pings:
+                self._proved, self.confirmed = self._pings.popleft()
+            case mqtt5.DisconnectPacket(reason_code=mqtt5.DisconnectReasonCode.SESSION_TAKEN_OVER):
+                why = f"another client took the id {self._client.id}: give each its own broker.client_id"
+                self._notices.refuse("takeover", "", why)
+                self._fail(BrokerError(why))
+            case mqtt5.DisconnectPacket():
+                self._fail(BrokerError(f"the broker ended the connection: {words(packet.reason_code)}"))
+        self._wake()
+
+    def _encode(self, packet_ids: list[int], group: Publications) -> list[bytes]:
+        """A broker hangs up on what is beyond its terms, and sending that again would never end."""
+        assert self._terms
+        qos, retain = min(group.qos, int(self._terms.max_qos)), group.retain and self._terms.retain_available
+        if qos:
+            packets = [
+                PublishPacket(topic, payload, qos=_QOS_1, retain=retain, packet_id=packet_id).write()
+                for topic, payload, packet_id in zip(group.topics, group.payloads, packet_ids, strict=True)
+            ]
+        else:
+            messages = zip(group.topics, group.payloads, strict=True)
+            packets = [PublishPacket(topic, payload, retain=retain).write() for topic, payload in messages]
+        unanswered = [] if qos else packet_ids
+        if (limit := self._terms.max_packet_size) and max(map(len, packets)) > limit:
+            for i in [i for i, packet in enumerate(packets) if len(packet) > limit]:
+                self._count_denial(group.topics[i], f"it takes packets of up to {limit} bytes")
+                packets[i], unanswered = b"", unanswered + packet_ids[i : i + 1]
+        for packet_id in unanswered:
+            self.outbox.in_flight.pop(packet_id, None)
+        return packets
+
+    def _keep_alive(self, period: float) -> None:
+        if self._loop.time() - self._heard > period:
+            self._fail(BrokerError(f"the broker has been silent for {period:g} s"))
+        elif not self.fault:
+            self._ping()
+            self._watchdog = self._loop.call_later(period / 2, self._keep_alive, period)
+
+    def _ping(self) -> None:
+        self._confirming = False
+        self._pings.append((self._acknowledged, self._mark))
+        self._write(_PING)
+
+    def _read(self, wanted: bool) -> None:
+        if self._transport and wanted != self._reading:
+            self._reading = wanted
+            self._transport.resume_reading() if wanted else self._transport.pause_reading()
+
+    def _write(self, data: bytes) -> None:
+        if self._transport and not self._transport.is_closing():
+            self._transport.write(data)
+
+    def _fail(self, fault: BrokerError) -> None:
+        super()._fail(fault)
+        if self._watchdog:
+            self._watchdog.cancel()
+        if self._transport:
+            self._transport.abort()
+            self._transport = None

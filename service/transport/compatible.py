@@ -1,0 +1,135 @@
+"""MQTT 3.1.1 and WebSocket, through aiomqtt. It acknowledges each message on arrival, before we can store it."""
+
+import asyncio
+import logging
+import math
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, suppress
+from itertools import zip_longest
+from typing import Any
+
+import aiomqtt
+from mqtt5 import PublishPacket, QoS
+from paho.mqtt.client import ConnectFlags, MQTTMessage
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+from paho.mqtt.subscribeoptions import SubscribeOptions
+
+from .connection import OFFLINE, Client, Connection
+from .faults import BrokerError, hang_up, network_fault, refusal
+from .inbox import BATCH
+from .settings import BrokerSettings
+
+_WINDOW = 20  # Mosquitto's; MQTT 3.1.1 has no way to ask
+
+_quiet = logging.Logger("aiomqtt", logging.CRITICAL)
+
+
+class _Mqtt(aiomqtt.Client):
+    """aiomqtt hides session flags and denials, and makes a task for each message, so those go round it to paho."""
+
+    resumed = False
+
+    def _on_connect(self, client: Any, userdata: Any, flags: ConnectFlags, *rest: Any) -> None:
+        self.resumed = flags.session_present
+        super()._on_connect(client, userdata, flags, *rest)
+
+
+class CompatibleConnection(Connection):
+    def __init__(self, settings: BrokerSettings, client: Client) -> None:
+        super().__init__(settings, client)
+        self._stack = AsyncExitStack()
+        self._unfinished: dict[int, tuple[int, str]] = {}  # paho's message id -> the outbox's packet id, and topic
+
+    async def open(self) -> None:
+        settings, client, parts = self._settings, self._client, self._settings.parts
+        session: dict[str, Any] = {"clean_session": not client.keeps_session}
+        if settings.speaks_mqtt5:
+            properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+            properties.SessionExpiryInterval = int(settings.session_expiry) if client.keeps_session else 0
+            session = {"protocol": aiomqtt.ProtocolVersion.V5, "clean_start": not client.resumes}
+            session["properties"] = properties
+        self._mqtt = _Mqtt(
+            settings.host,
+            settings.port,
+            identifier=client.id,
+            username=settings.username,
+            password=settings.read_password(),
+            will=aiomqtt.Will(client.will_topic, OFFLINE, retain=True) if client.will_topic else None,
+            keepalive=math.ceil(settings.keep_alive),
+            tls_context=self._tls(),
+            transport="websockets" if parts.scheme.startswith("ws") else "tcp",
+            websocket_path=(parts.path or "/mqtt") + (f"?{parts.query}" if parts.query else ""),
+            socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
+            logger=_quiet,
+            timeout=5,
+            **session,
+        )
+        self._paho = self._mqtt._client
+        self._paho.on_message, self._paho.on_publish = self._on_message, self._on_publish
+        try:
+            await self._stack.enter_async_context(self._mqtt)
+        except aiomqtt.MqttError as error:
+            raise self._explain(error) from None
+        self.resumed = self._mqtt.resumed
+        self._stack.callback(asyncio.create_task(self._watch()).cancel)
+
+    async def close(self) -> None:
+        self._fail(BrokerError("the connection was closed"))
+        with suppress(aiomqtt.MqttError, OSError):
+            await self._stack.aclose()
+
+    async def subscribe(self, filters: Sequence[str], instead_of: Sequence[str] = ()) -> list[int]:
+        qos = self._settings.qos
+        options: Any = SubscribeOptions(qos, noLocal=True) if self._settings.speaks_mqtt5 else qos
+        if instead_of:
+            self._paho.unsubscribe(list(instead_of))
+        try:
+            codes: Any = await self._mqtt.subscribe([(text, options) for text in filters])
+        except aiomqtt.MqttError as error:
+            raise self.fault or self._explain(error) from None
+        return [code.value for code in codes]
+
+    def send(self, acknowledging: Sequence[int | None] = (), mark: int = 0) -> None:
+        for packet_ids, group in () if self.fault else self.outbox.take(_WINDOW):
+            for topic, payload, packet_id in zip_longest(group.topics, group.payloads, packet_ids):
+                self._unfinished[self._paho.publish(topic, payload, group.qos, group.retain).mid] = packet_id, topic
+
+    @property
+    def congested(self) -> bool:
+        return super().congested or len(self._unfinished) > BATCH
+
+    def _on_message(self, _client: object, _data: object, message: MQTTMessage) -> None:
+        if self.inbox.is_full:
+            self._count_overload(message.topic, 1)
+        elif len(message.payload) > self._client.largest_payload:
+            self._count_oversized(message.topic)
+        else:
+            payload, qos, packet_id = bytes(message.payload), QoS(message.qos), message.mid if message.qos else None
+            packet = PublishPacket(message.topic, payload, qos=qos, retain=message.retain, packet_id=packet_id)
+            self.inbox.add([packet], time.time(), len(message.topic) + len(message.payload))
+            self._wake()
+
+    def _on_publish(self, _client: object, _data: object, message_id: int, code: ReasonCode, _: object) -> None:
+        packet_id, topic = self._unfinished.pop(message_id, (0, ""))
+        if code.is_failure:
+            self._count_denial(topic, str(code).lower())
+        if self.outbox.in_flight.pop(packet_id, None) is not None:
+            self._loop.call_soon(self.send)  # not from here: paho holds its lock
+        self._wake()
+
+    async def _watch(self) -> None:
+        try:
+            await anext(self._mqtt.messages)  # there are none, so this waits for the connection to end
+        except aiomqtt.MqttError as error:
+            self._fail(self._explain(error))
+
+    def _explain(self, error: aiomqtt.MqttError) -> BrokerError:
+        if isinstance(error, aiomqtt.exceptions.MqttConnectError) and isinstance(error.rc, ReasonCode):
+            return refusal(error.rc.value)
+        if isinstance(error.__context__, OSError):
+            return network_fault(error.__context__)
+        return hang_up(self._client.id)

@@ -1,0 +1,122 @@
+"""What the two MQTT paths have in common. Input gathers in `inbox`; output leaves from `outbox`."""
+
+import asyncio
+import math
+import secrets
+import ssl
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ..messages import Publications
+from ..notices import Notices
+from ..state.outbox import Outbox
+from .faults import BrokerError
+from .inbox import Inbox
+from .settings import BrokerSettings
+
+ONLINE, OFFLINE = b"online", b"offline"
+
+
+@dataclass
+class Client:
+    """Who connects, and what carries over from one connection to the next. The default keeps no session."""
+
+    id: str = field(default_factory=lambda: f"planish-{secrets.token_hex(4)}")
+    keeps_session: bool = False
+    resumes: bool = False  # a session that it made before
+    will_topic: str | None = None
+    largest_payload: int = 1 << 28
+    outbox: Outbox = field(default_factory=Outbox)
+    notices: Notices = field(default_factory=Notices)
+
+
+class Connection(ABC):
+    defers_acknowledgement = False
+
+    def __init__(self, settings: BrokerSettings, client: Client) -> None:
+        self.inbox, self.outbox = Inbox(), client.outbox
+        self.resumed = False  # the broker still had our session
+        self.confirmed = 0  # the latest mark given to `send` whose acknowledgements the broker is known to have read
+        self.fault: BrokerError | None = None
+        self._settings, self._client, self._notices = settings, client, client.notices
+        self._loop = asyncio.get_running_loop()
+        self._waiter = self._loop.create_future()
+
+    @abstractmethod
+    async def open(self) -> None: ...
+
+    @abstractmethod
+    async def close(self) -> None:
+        """Say goodbye if possible, so that the broker discards the will."""
+
+    @abstractmethod
+    async def subscribe(self, filters: Sequence[str], instead_of: Sequence[str] = ()) -> list[int]:
+        """Returns a code for each filter: the QoS granted, or 0x80 and above for a denial."""
+
+    @abstractmethod
+    def send(self, acknowledging: Sequence[int | None] = (), mark: int = 0) -> None:
+        """Write as much of the outbox as the broker will take; the rest follows by itself."""
+
+    @property
+    def congested(self) -> bool:
+        """More output would only pile up."""
+        return self.outbox.sent < self.outbox.added
+
+    async def publish(self, *groups: Publications) -> None:
+        """Return once the broker has these, and all that went before."""
+        self.outbox.add(groups)
+        self.send()
+        while self.outbox.delivered < self.outbox.added or self.congested:
+            await self.wait()
+        await asyncio.sleep(0)  # lets keep-alives through, however fast the caller publishes
+
+    async def gather(self, seconds: float) -> None:
+        """Let input pile up, because many small reads cost more than a large one."""
+        await asyncio.sleep(seconds)
+
+    async def wait(self, timeout: float = math.inf) -> None:
+        """Until there may be something new to do. Raises once the connection is lost."""
+        if self.fault:
+            raise self.fault
+        self._waiter = self._loop.create_future()
+        timer = self._loop.call_later(timeout, self._wake) if timeout < math.inf else None
+        try:
+            await self._waiter
+        finally:
+            if timer:
+                timer.cancel()
+
+    def _wake(self) -> None:
+        if not self._waiter.done():
+            self._waiter.set_result(None)
+
+    def _fail(self, fault: BrokerError) -> None:
+        self.fault = self.fault or fault
+        self._wake()
+
+    def _count_overload(self, topic: str, count: int) -> None:
+        why = "input outruns the outputs or the disk, and the 32 MiB that may wait in memory are full"
+        self._notices.refuse("overload", topic, why, count=count)
+
+    def _count_oversized(self, topic: str) -> None:
+        why = f"the payload is larger than limits.payload_bytes ({self._client.largest_payload})"
+        self._notices.refuse("payload_bytes", topic, why)
+
+    def _count_denial(self, topic: str, why: str) -> None:
+        self._notices.refuse("publish_denied", topic, f"the broker refused an output: {why}")
+
+    def _tls(self) -> ssl.SSLContext | None:
+        settings = self._settings
+        if settings.parts.scheme in ("mqtt", "ws"):
+            return None
+        try:
+            context = ssl.create_default_context(cafile=settings.ca_file)
+            if settings.cert_file:  # the empty password stops OpenSSL from asking at the terminal
+                context.load_cert_chain(settings.cert_file, settings.key_file, password="")
+        except OSError as error:
+            files = "broker.ca_file, cert_file and key_file must be readable PEM files, the key unencrypted"
+            raise BrokerError(f"{files}: {error}", lasting=True) from None
+        if not settings.verify:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context

@@ -1,0 +1,131 @@
+"""Moves messages from one connection through the recorder, and their outputs back."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from itertools import compress
+from typing import NamedTuple
+
+from mqtt5 import PublishPacket
+
+from ..messages import Batch
+from ..state.journal import Timer
+from ..state.receipts import Receipts
+from ..state.recorder import Recorder
+from ..status import Status
+from .connection import Connection
+from .subscriptions import Subscriptions
+
+_GATHER = 0.002  # seconds of waiting after a small batch, because each batch has a fixed cost
+_SMALL_BATCH = 256
+_RETRY = 1.0  # seconds between attempts to write the journal
+_LONGEST_SLEEP = 10.0  # timers follow the wall clock, which can jump
+
+
+class _Parcel(NamedTuple):
+    batch: Batch
+    packet_ids: list[int | None]  # of the batch
+    owed: list[int | None]  # of all that came with it, repeats and strays included
+
+
+class Relay:
+    def __init__(
+        self,
+        connection: Connection,
+        recorder: Recorder,
+        subscriptions: Subscriptions,
+        status: Status,
+        overhear: Callable[[PublishPacket], None],
+    ) -> None:
+        """`overhear` is shown the messages that are not for the engine. Make this right after `make_room`."""
+        self._connection, self._recorder, self._subscriptions = connection, recorder, subscriptions
+        self._status, self._overhear = status, overhear
+        self._receipts = Receipts(recorder.journal)
+        self._parcel: _Parcel | None = None  # taken from the inbox, and not yet in the journal
+
+    async def run(self) -> None:
+        """Until the connection is lost. It may be cancelled at any point, and followed by `drain`."""
+        connection, engine = self._connection, self._recorder.engine
+        await self._call(Timer("resume", time.time()))
+        while True:
+            if connection.congested or connection.fault:
+                await connection.wait()
+            elif self._parcel or connection.inbox:
+                behind, small = connection.inbox.holds_a_batch, len(connection.inbox) < _SMALL_BATCH
+                if not await self._relay_batch():
+                    await self._listen(_RETRY)
+                    continue
+                if not behind:
+                    await self._tick_if_due()
+                await (connection.gather(_GATHER) if small and not connection.congested else asyncio.sleep(0))
+            else:
+                await connection.wait(min(_LONGEST_SLEEP, max(0, engine.next_timer - time.time())))
+                if not connection.inbox and not connection.fault:
+                    await self._tick_if_due()
+
+    async def drain(self) -> None:
+        """Take in what has arrived, even if the connection is lost: not all of it would come again."""
+        remaining = len(self._connection.inbox)
+        goal = self._status.messages_in + remaining
+        while (self._parcel or self._status.messages_in < goal) and await self._relay_batch():
+            await asyncio.sleep(0)
+
+    async def _relay_batch(self) -> bool:
+        """False if the journal cannot be written."""
+        connection, recorder = self._connection, self._recorder
+        await recorder.make_room()
+        parcel = self._parcel = self._parcel or self._unpack(*connection.inbox.take())
+        progress = recorder.journal.progress
+        progress.confirmed = max(progress.confirmed, connection.confirmed)
+        if not recorder.record(None, parcel.batch, parcel.packet_ids):
+            return False
+        self._parcel = None
+        connection.send(parcel.owed, self._receipts.reached)
+        if parcel.batch.arrivals:
+            self._status.latency.observe(max(0, time.time() - parcel.batch.arrivals[0]), len(parcel.batch))
+        return True
+
+    def _unpack(self, packets: list[PublishPacket], arrivals: list[float]) -> _Parcel:
+        self._status.messages_in += len(packets)
+        topics, owed = [packet.topic for packet in packets], self._packet_ids(packets)
+        unwanted, packet_ids = self._subscriptions.unwanted(topics), owed
+        if unwanted or (self._receipts.expected and any(owed)):
+            fresh = [self._is_fresh(packet, unwanted) for packet in packets]
+            packets, arrivals = list(compress(packets, fresh)), list(compress(arrivals, fresh))
+            topics, packet_ids = list(compress(topics, fresh)), self._packet_ids(packets)
+        if arrivals:
+            self._status.last_message = arrivals[-1]
+        payloads, retained = [packet.payload for packet in packets], [packet.retain for packet in packets]
+        qos = [1 if packet.packet_id else 0 for packet in packets]
+        return _Parcel(Batch(topics, payloads, arrivals, qos, retained), packet_ids, owed)
+
+    def _packet_ids(self, packets: list[PublishPacket]) -> list[int | None]:
+        return [packet.packet_id for packet in packets] if self._connection.defers_acknowledgement else []
+
+    def _is_fresh(self, packet: PublishPacket, unwanted: set[str]) -> bool:
+        if packet.topic in unwanted:
+            self._overhear(packet)
+            return False
+        if packet.packet_id and self._receipts.is_repeat(
+            packet.packet_id, packet.topic, packet.payload, packet.duplicate
+        ):
+            self._status.redeliveries += 1
+            return False
+        return True
+
+    async def _tick_if_due(self) -> None:
+        if (now := time.time()) >= self._recorder.engine.next_timer:
+            await self._call(Timer("tick", now))
+
+    async def _call(self, timer: Timer) -> None:
+        await self._recorder.make_room()
+        while not self._recorder.record(timer, Batch(), []):
+            await self._listen(_RETRY)
+            await self._recorder.make_room()
+        self._connection.send()
+
+    async def _listen(self, seconds: float) -> None:
+        """Keep the connection alive without taking anything in."""
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            await self._connection.wait(left)

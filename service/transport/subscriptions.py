@@ -1,0 +1,54 @@
+"""What to ask the broker for, so that no message comes twice, and which of its messages were meant."""
+
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
+
+from ..payloads.topics import matches
+
+_MOST_REMEMBERED = 250_000  # topics
+
+
+def _cover(first: str, second: str) -> str | None:
+    """The narrowest filter that covers both, if any topic matches both."""
+    if first.startswith("$") != second.startswith("$"):
+        return None
+    levels: list[str] = []
+    for ours, theirs in zip_longest(first.split("/"), second.split("/")):
+        if "#" in (ours, theirs):
+            return "/".join([*levels, "#"])
+        if None in (ours, theirs) or (ours != theirs and "+" not in (ours, theirs)):
+            return None
+        levels.append(ours if ours == theirs else "+")
+    return "/".join(levels)
+
+
+def disjoint(filters: Iterable[str]) -> list[str]:
+    """A broker may send a message once for each filter that it matches, so filters that overlap are merged."""
+    merged: list[str] = []
+    for new in filters:
+        while overlap := next(((old, cover) for old in merged if (cover := _cover(old, new))), None):
+            merged.remove(overlap[0])
+            new = overlap[1]
+        merged.append(new)
+    return merged
+
+
+class Subscriptions:
+    """A merged filter, or an older configuration's, can bring topics that nobody asked for."""
+
+    def __init__(self, filters: Sequence[str], output_prefix: str) -> None:
+        self.requested = disjoint(filters)
+        self.silent = set(filters)  # those that have brought nothing yet
+        self._filters, self._echo = filters, f"{output_prefix}/"
+        self._wanted: set[str] = set()
+
+    def unwanted(self, topics: list[str]) -> set[str]:
+        if self._wanted.issuperset(topics):
+            return set()
+        if len(self._wanted) > _MOST_REMEMBERED:
+            self._wanted.clear()
+        for topic in set(topics) - self._wanted:
+            if not topic.startswith(self._echo) and (hits := [text for text in self._filters if matches(text, topic)]):
+                self._wanted.add(topic)
+                self.silent.difference_update(hits)
+        return set(topics) - self._wanted
