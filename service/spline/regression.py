@@ -12,7 +12,7 @@ class RegressionSpline:
 
     def __init__(self, space: SplineSpace, x: Floats, y: Floats, w: Floats) -> None:
         """`y` and `w` are those of the space's own samples, and `x` is where `fitted` is wanted."""
-        self._space, self._level = space, y[0]  # an offset would cost the derivatives their digits
+        self._space, self._level = space, np.average(y, weights=w)  # an offset would cost the derivatives their digits
         self._coef = space.least_squares(y - self._level, w)
         self.knots, self.df = space.knots, len(self._coef)
         self.rss = float(w @ (y - self._level - space.design @ self._coef) ** 2)

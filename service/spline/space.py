@@ -11,7 +11,7 @@ from ..jit import Floats
 from .bases import place_knots
 
 _RIDGE = 1e-14  # keeps the factorisation alive where weights all but vanish
-_LEAST_PIVOT = 1e-11  # of its diagonal entry
+_MARGIN = 1e-11  # a normal matrix that is closer than this to singular leaves the curve undetermined
 _REFINEMENTS = 3  # these win back the digits that the normal equations and the ridge lose
 
 
@@ -44,23 +44,23 @@ class SplineSpace:
         return np.asarray(np.where(self._inside(x), cubic(x, nu), tangent(x, nu)))
 
     def check_determined(self, w: Floats) -> None:
-        diagonal, factor = self._factorise(w)
-        if (factor[0] ** 2 <= _LEAST_PIVOT * diagonal).any() or not diagonal.all():
-            raise ValueError("x has too few distinct values between some knots: use fewer knots, or a lower degree")
+        try:
+            self._factorise(w, -_MARGIN)
+        except np.linalg.LinAlgError:
+            raise ValueError("x has too few distinct values between some knots: use fewer, or a lower degree") from None
 
     def least_squares(self, y: Floats, w: Floats) -> Floats:
-        _, factor = self._factorise(w)
-        coef = np.zeros(self.design.shape[1])
+        factor, coef = self._factorise(w, _RIDGE), np.zeros(self.design.shape[1])
         for _ in range(_REFINEMENTS):
             coef += cho_solve_banded((factor, True), self.design.T @ (w * (y - self.design @ coef)))
         return coef
 
-    def _factorise(self, w: Floats) -> tuple[Floats, Floats]:
-        """The normal matrix's diagonal and its banded Cholesky factor."""
+    def _factorise(self, w: Floats, shift: float) -> Floats:
+        """The banded Cholesky factor of the normal matrix, with its diagonal raised by the share `shift`."""
         gram = self.design.T @ (sparse.diags_array(w) @ self.design)
         bands = np.array([np.pad(gram.diagonal(k), (0, k)) for k in range(min(self.degree + 1, gram.shape[0]))])
-        bands[0] = np.where(bands[0] > 0, bands[0] * (1 + _RIDGE), 1.0)
-        return gram.diagonal(), cholesky_banded(bands, lower=True)
+        bands[0] *= 1 + shift
+        return np.asarray(cholesky_banded(bands, lower=True))
 
     def _design(self, x: Floats) -> sparse.csr_array:
         design = BSpline.design_matrix(x, self._breaks, self.degree, extrapolate=True)

@@ -62,6 +62,20 @@ def test_many_knots_at_epoch_times_keep_their_digits():
         assert_allclose(fit(x, nu), truth(x, nu), rtol=0, atol=1e-12)
 
 
+def test_a_fit_is_refused_or_unique():
+    rng, refusals = np.random.default_rng(2), 0
+    for _ in range(300):
+        x = rng.random(12)
+        knots = rng.uniform(x.min(), x.max(), 6)
+        try:
+            line = planish.regression_spline(x, 3 * x, knots, natural=False)
+        except ValueError:
+            refusals += 1
+        else:
+            assert_allclose(line(knots), 3 * knots, atol=1e-6)
+    assert 0 < refusals < 300
+
+
 def test_dates_and_missing_values():
     days = pd.Series(pd.date_range("2026-01-01", periods=6))
     fit = planish.regression_spline(days, [0, 1, None, 3, 4, 5], knots=days[[0, 3, 5]])
