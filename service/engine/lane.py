@@ -30,7 +30,7 @@ def _overridden(default: Section, own: Options) -> Section:
     return default.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
 
 
-def _stages(settings: EngineSettings, rule: Rule, kind: Kind) -> tuple[Stage, ...]:
+def stages_for(settings: EngineSettings, rule: Rule, kind: Kind) -> tuple[Stage, ...]:
     if kind == "angle":
         stages = rule.pipeline or settings.pipeline
         return stages if any(stage.label == "angle" for stage in stages) else (*parse("angle"), *stages)
@@ -57,7 +57,7 @@ class Lane:
     def __init__(self, number: int, settings: EngineSettings, rule: Rule, kind: Kind) -> None:
         self.number = number
         self.output = _overridden(settings.output, rule.output)
-        stages = _stages(settings, rule, kind)
+        stages = stages_for(settings, rule, kind)
         self.policy = _policy(self.output, _overridden(settings.silence, rule.silence), stages)
 
         self.table = Table()

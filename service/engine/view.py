@@ -7,13 +7,11 @@ import msgspec
 import numpy as np
 
 from ..jit import Floats, Ints, Records
-from ..payloads import first_rule
 from ..payloads.readings import Source
 from ..pipeline.stage import Flag, Stage
 from .core import Engine
 from .lane import Lane
 from .records import Presence
-from .settings import Rule
 
 _NOISE_POINTS = 96
 _NOISE_QUANTILE = 0.8  # high enough for coarsely rounded readings, and low enough to miss the spikes
@@ -110,11 +108,6 @@ class View:
         positions = np.arange(end - min(end, most, lane.history.shape[1]), end)
         points = lane.history[row, positions % lane.history.shape[1]]
         return Recent(points, end, lane.sources[row], lane.pipeline.stages, bool(lane.pipeline.clocks["stamped"][row]))
-
-    def rule(self, source: Source) -> Rule:
-        rules = self.engine.settings.rules
-        position = first_rule(rules, source.topic, source.field)
-        return rules[position] if position >= 0 else Rule()
 
     def _locate(self, name: str) -> tuple[Lane, int]:
         return self._directory.locate(self._directory.numbers[name])

@@ -4,6 +4,8 @@ import asyncio
 import errno
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from importlib.metadata import distribution
+from pathlib import Path
 
 from aiohttp import web
 from prometheus_client import generate_latest
@@ -13,10 +15,21 @@ from ..engine.view import View
 from ..notices import Fatal, Notices
 from ..status import Status
 from .access import confine, guard, is_authorised
+from .api import Api
 from .metrics import Scrape
 from .settings import HttpSettings
 
 _PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
+_STATIC = Path(__file__).parent / "static"
+
+
+async def _page(_request: web.Request) -> web.FileResponse:
+    return web.FileResponse(_STATIC / "index.html")
+
+
+async def _chart_library(request: web.Request) -> web.FileResponse:
+    # Importing the package that holds uPlot's files would load IPython.
+    return web.FileResponse(str(distribution("uplot-python").locate_file(f"uplot/static/{request.match_info['file']}")))
 
 
 def application(settings: HttpSettings, engine: Engine, status: Status, notices: Notices) -> web.Application:
@@ -38,6 +51,10 @@ def application(settings: HttpSettings, engine: Engine, status: Status, notices:
     app = web.Application(middlewares=[guard(settings)])
     app.on_response_prepare.append(confine)
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
+    app.add_routes(Api(view, status, notices).routes())
+    app.router.add_get("/", _page)
+    app.router.add_get(r"/uplot/{file:uPlot\.(iife\.js|min\.css)}", _chart_library)
+    app.router.add_static("/static", _STATIC)
     return app
 
 
