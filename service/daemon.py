@@ -25,6 +25,7 @@ from .transport.faults import BrokerError
 from .transport.relay import Relay
 from .transport.settings import BrokerSettings
 from .transport.subscriptions import Subscriptions, disjoint
+from .web.server import serve_http
 
 log = logging.getLogger("planish")
 
@@ -65,6 +66,8 @@ async def serve(settings: Settings) -> None:
         folder = settings.state.folder(broker.host if broker.url else "embedded", broker.port, broker.client_id)
         daemon = Daemon(settings, broker, stack.enter_context(Store(folder, broker.client_id)))
         daemon.recover()
+        page = await stack.enter_async_context(serve_http(settings.http, daemon.engine, daemon.status, daemon.notices))
+        log.info("the live page is at %s", page)
         try:
             await daemon.stay_connected()
         finally:

@@ -59,7 +59,7 @@ def application(settings: HttpSettings, engine: Engine, status: Status, notices:
 
 
 @asynccontextmanager
-async def serve(settings: HttpSettings, engine: Engine, status: Status, notices: Notices) -> AsyncIterator[str]:
+async def serve_http(settings: HttpSettings, engine: Engine, status: Status, notices: Notices) -> AsyncIterator[str]:
     """Answer on the running loop, which must be the engine's, and give the page's address."""
     runner = web.AppRunner(application(settings, engine, status, notices), access_log=None, shutdown_timeout=0.5)
     await runner.setup()
