@@ -11,13 +11,13 @@ _NONCHARACTERS = "\ufdd0-\ufdef" + "".join(chr(plane << 16 | low) for plane in r
 _UNSAFE = re.compile(f"[%/+#\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff{_NONCHARACTERS}]")
 
 
-def _level(text: str) -> str:
+def topic_level(text: str) -> str:
     return _UNSAFE.sub(lambda match: quote(match[0], safe="", errors="surrogatepass"), text)
 
 
 def output_topic(prefix: str, source: Source) -> str:
     levels = [*source.key, source.field] if source.path else source.key
-    return "/".join([prefix, source.topic, *map(_level, levels)])
+    return "/".join([prefix, source.topic, *map(topic_level, levels)])
 
 
 def availability_topic(output: str) -> str:
