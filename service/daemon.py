@@ -7,6 +7,7 @@ import random
 import re
 import signal
 import threading
+from collections.abc import Coroutine
 from contextlib import AsyncExitStack, suppress
 
 from mqtt5 import PublishPacket
@@ -34,15 +35,15 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0  # seconds between attempts to connec
 _FAREWELL = 3.0  # seconds for the broker to take the last outputs
 
 
-def run(settings: Settings) -> None:
-    """Until SIGTERM or Ctrl-C."""
+def run_until_signalled(work: Coroutine[None, None, None]) -> None:
+    """SIGTERM and Ctrl-C cancel the work."""
     try:
         from uvloop import new_event_loop
     except ImportError:
         from asyncio import new_event_loop  # type: ignore[assignment]
 
     async def serve_until_signalled() -> None:
-        serving = asyncio.create_task(serve(settings))
+        serving = asyncio.create_task(work)
         for number in (signal.SIGTERM, signal.SIGINT):
             with suppress(NotImplementedError):  # on Windows, where the runner handles Ctrl-C
                 asyncio.get_running_loop().add_signal_handler(number, lambda: serving.cancelling() or serving.cancel())

@@ -27,8 +27,12 @@ class Settings(EngineSettings):
 
 def load(config: Path | None = None, flags: Tree | None = None) -> Settings:
     """Flags that are None were not given. Raises Fatal with a message that names each fault."""
+    return validated(_merged(_merged(_from_file(config), _from_environment()), flags or {}))
+
+
+def validated(given: Tree) -> Settings:
     try:
-        return Settings.model_validate(_merged(_merged(_from_file(config), _from_environment()), flags or {}))
+        return Settings.model_validate(given)
     except ValidationError as error:
         raise Fatal(describe(error)) from None
 

@@ -6,6 +6,7 @@ import sys
 import typer
 
 from ..notices import Fatal
+from .demo import demo, simulate
 from .explain import explain
 from .run import check, run
 from .smooth import smooth
@@ -16,10 +17,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo)
 app.command()(run)
 app.command()(check)
 app.command(context_settings={"ignore_unknown_options": True})(explain)  # a payload may start with a minus
 app.command()(smooth)
+app.command()(simulate)
 
 
 def main() -> None:

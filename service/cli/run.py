@@ -41,7 +41,7 @@ def run(
         "http": {"listen": http},
         "home_assistant": {"discovery": home_assistant or None},
     }
-    daemon.run(settings.load(config, flags))
+    daemon.run_until_signalled(daemon.serve(settings.load(config, flags)))
 
 
 def check(config: Config = None) -> None:

@@ -1,0 +1,1 @@
+"""Simulated sensors, and a terminal that shows them raw and smoothed."""

@@ -1,0 +1,58 @@
+"""`planish demo`: the embedded broker, simulated sensors, the daemon and the terminal, in one process."""
+
+import asyncio
+import logging
+import socket
+from contextlib import suppress
+from tempfile import TemporaryDirectory
+
+from rich.console import Console
+
+from .. import daemon
+from ..settings import Settings, validated
+from ..transport.client import connect
+from ..transport.embedded import HOST
+from ..transport.faults import BrokerError
+from ..transport.settings import BrokerSettings
+from ..web.settings import HttpSettings
+from .sensors import simulate
+from .terminal import show
+
+
+def _free_port(preferred: int) -> int:
+    for port in (preferred, 0):
+        with suppress(OSError), socket.create_server((HOST, port)) as probe:
+            return int(probe.getsockname()[1])
+    return preferred
+
+
+def run(http: str | None) -> None:
+    logging.getLogger("planish").setLevel(logging.WARNING)
+    with TemporaryDirectory(prefix="planish-demo-") as folder:
+        broker = {"embedded_port": _free_port(BrokerSettings().embedded_port), "qos": 0}
+        listen = http or f"{HOST}:{_free_port(HttpSettings().port)}"
+        daemon.run_until_signalled(
+            _play(validated({"broker": broker, "state": {"dir": folder}, "http": {"listen": listen}}))
+        )
+
+
+async def _play(settings: Settings) -> None:
+    console = Console(highlight=False, markup=False)
+    console.print("Starting. The first start compiles the filters, which takes a little while.")
+    audience = asyncio.gather(simulate(settings.broker, lambda _: None), _watch(settings, console))
+    try:
+        await daemon.serve(settings)
+    finally:
+        audience.cancel()
+        await asyncio.gather(audience, return_exceptions=True)
+
+
+async def _watch(settings: Settings, console: Console) -> None:
+    while True:
+        with suppress(BrokerError):
+            async with connect(settings.broker) as connection:
+                console.print(f"Live page: http://{settings.http.listen}/")
+                console.print(f"Broker:    {settings.broker.address} (publish numbers there, and they appear here)")
+                console.print("Press Ctrl-C to stop.\n")
+                await show(connection, settings.output.prefix, console)
+        await asyncio.sleep(0.2)

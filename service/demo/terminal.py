@@ -1,0 +1,68 @@
+"""Raw beside smoothed values, read from the broker as any other client would."""
+
+from collections import defaultdict, deque
+
+import msgspec
+from rich.console import Console
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from ..notices import printable
+from ..transport.connection import Connection
+
+
+class Output(msgspec.Struct):
+    raw: float
+    value: float
+    flag: str
+
+
+_BARS = "▁▂▃▄▅▆▇█"
+_POINTS = 200
+_STYLES = {"outlier": "red", "step": "cyan", "settled": "yellow"}
+
+
+def _chart(outputs: list[Output], key: str, style: str) -> Text:
+    low, high = min(output.value for output in outputs), max(output.value for output in outputs)
+    chart = Text(no_wrap=True)
+    for output in outputs:
+        height = round(1 + (len(_BARS) - 3) * (getattr(output, key) - low) / (high - low or 1))
+        marked = _STYLES.get(output.flag, style) if key == "raw" else style
+        chart.append(_BARS[min(max(height, 0), len(_BARS) - 1)], marked)
+    return chart
+
+
+def _table(recent: dict[str, deque[Output]], width: int) -> Table:
+    table = Table("series", "", "now", "lately", box=None, pad_edge=False)
+    table.columns[2].justify = "right"
+    room = max(10, width - max(map(len, recent)) - 24)
+    for name, history in sorted(recent.items()):
+        outputs, last = list(history)[-room:], history[-1]
+        flag = Text("" if last.flag == "ok" else last.flag, _STYLES.get(last.flag, ""))
+        table.add_row(Text(name, "bold"), "raw", f"{last.raw:8.2f}", _chart(outputs, "raw", "dim"))
+        table.add_row(flag, "smoothed", f"{last.value:8.2f}", _chart(outputs, "value", "green"))
+        table.add_row()
+    return table
+
+
+async def show(connection: Connection, prefix: str, console: Console) -> None:
+    """A live table on a terminal, and a line for each output anywhere else."""
+    recent: dict[str, deque[Output]] = defaultdict(lambda: deque(maxlen=_POINTS))
+    await connection.subscribe([f"{prefix}/#"])
+    with Live(console=console, auto_refresh=False) as live:
+        while True:
+            await connection.gather(0.1)
+            if not connection.inbox:
+                await connection.wait()
+            for message in connection.inbox.take()[0]:
+                try:
+                    output = msgspec.json.decode(message.payload, type=Output)
+                except ValueError:
+                    continue  # somebody else's
+                name = printable(message.topic.removeprefix(f"{prefix}/"))
+                recent[name].append(output)
+                if not console.is_terminal:
+                    console.out(f"{name:26} raw {output.raw:8.2f}  smoothed {output.value:8.2f}  {output.flag}")
+            if recent and console.is_terminal:
+                live.update(_table(recent, console.width), refresh=True)
