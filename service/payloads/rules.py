@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, PositiveInt
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
 from ..options import Options
 from .readings import Kind
@@ -29,11 +30,16 @@ def globbed(globs: Iterable[str], field: str) -> bool:
 
 class Limits(Options):
     payload_bytes: PositiveInt = 256 * 1024
-    json_depth: PositiveInt = 32
+    json_depth: Annotated[PositiveInt, Field(le=200)] = 32
     readings: PositiveInt = 4096  # in one message
     topic_bytes: PositiveInt = 1024
     topic_levels: PositiveInt = 64
     series: PositiveInt = 100_000
+
+    @cached_property
+    def fields(self) -> int:
+        """How many values a message may hold, counting those that are left alone."""
+        return 4 * self.readings + 1024
 
 
 class ReadRule(Options):

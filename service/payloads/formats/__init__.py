@@ -1,0 +1,1 @@
+"""One parser a format. Each gives samples, and none decides what is smoothed."""

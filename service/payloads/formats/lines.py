@@ -1,0 +1,30 @@
+"""InfluxDB line protocol."""
+
+import re
+from collections.abc import Iterator
+
+from line_protocol_parser import LineFormatError, parse_line
+
+from ..samples import Refusal, Sample
+from ..stamps import Clock
+from .tree import tags
+
+_START = re.compile(r"(?:#[^\n]*+\n\s*+)*+(?:[^\s\\]|\\.)++ ++(?:[^\s\\=]|\\.)++=[-+.0-9\"tTfF]")
+
+
+def is_line_protocol(text: str) -> bool:
+    return _START.match(text) is not None
+
+
+def read_lines(text: str, clock: Clock, arrival: float) -> Iterator[Sample | Refusal]:
+    """A faulty line costs only itself."""
+    for line in filter(None, map(str.strip, text.split("\n"))):
+        try:
+            point = parse_line(line)
+        except (LineFormatError, ValueError) as error:
+            yield Refusal("bad_payload", f"line protocol: {error}")
+            continue
+        if point:
+            key, stamp = (point["measurement"], tags(point["tags"])), clock.read(point["time"], arrival)
+            for name, value in point["fields"].items():
+                yield Sample((name,), value, stamp, key if point["tags"] else key[:1])

@@ -1,0 +1,62 @@
+"""SenML in JSON (RFC 8428)."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from ..samples import NO_STAMP, Refusal, Sample
+from ..stamps import Clock
+
+_ABSOLUTE = 2**28  # a smaller time is relative to now
+_NEWEST_VERSION = 10
+_VALUES = frozenset(("v", "vb", "vs", "vd", "s"))
+
+
+class _Record(msgspec.Struct):
+    bn: str | None = None
+    bt: float | None = None
+    bu: str | None = None
+    bv: float | None = None
+    bver: int = _NEWEST_VERSION
+    n: str = ""
+    u: str | None = None
+    t: float = 0.0
+    v: float | msgspec.UnsetType | None = msgspec.UNSET
+    vb: bool | None = None
+
+
+def is_pack(document: Any) -> bool:
+    return (
+        type(document) is list
+        and all(type(record) is dict for record in document)
+        and any("bn" in record or type(record.get("n")) is str for record in document)
+        and any(not _VALUES.isdisjoint(record) for record in document)
+    )
+
+
+def read_pack(pack: Any, arrival: float) -> Iterator[Sample]:
+    if any(label.endswith("_") for record in pack for label in record):
+        raise Refusal("bad_payload", "a SenML label that ends in _ must be understood, and this one is not")
+    try:
+        records = msgspec.convert(pack, list[_Record], strict=False)
+    except (msgspec.ValidationError, OverflowError) as error:
+        raise Refusal("bad_payload", f"SenML: {error}") from None
+    timed = any(record.bt or record.t for record in records)
+    base_name, base_time, base_unit, base_value = "", 0.0, "", 0.0
+    for labels, record in zip(pack, records, strict=True):
+        if record.bver > _NEWEST_VERSION:
+            raise Refusal("bad_payload", f"SenML versions after {_NEWEST_VERSION} are not understood")
+        base_name = base_name if record.bn is None else record.bn
+        base_time = base_time if record.bt is None else record.bt
+        base_unit = base_unit if record.bu is None else record.bu
+        base_value = base_value if record.bv is None else record.bv
+        path, time = (base_name + record.n,), base_time + record.t
+        stamp = Clock().read(time if time >= _ABSOLUTE else arrival + time, arrival) if timed else NO_STAMP
+        if record.v is not msgspec.UNSET:
+            value = None if record.v is None else base_value + record.v
+            yield Sample(path, value, stamp, unit=base_unit if record.u is None else record.u)
+        elif record.vb is not None:
+            yield Sample(path, record.vb, stamp)
+        elif not _VALUES.isdisjoint(labels):
+            yield Sample(path, None, why="a SenML sum, text or data")

@@ -1,0 +1,153 @@
+"""Sparkplug B: births give the names and types that later messages leave out."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ..rules import Limits
+from ..samples import Refusal, Sample, past_limit
+from ..stamps import Clock
+
+_TOPIC = re.compile(r"spBv1\.0/([^/]+)/([ND])(BIRTH|DATA|DEATH)/([^/]+)(/[^/]+)?")
+_SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}
+_LAST_READABLE_TYPE = 11  # Boolean
+_GOOD_QUALITY = 192
+_LONGEST_UNIT = 32
+_METRICS_PER_SERIES = 4  # births also list metrics that are never smoothed
+
+
+class Address(NamedTuple):
+    """A node's or device's series all lie under its data topic, whichever message brought the reading."""
+
+    verb: str
+    node: str
+    topic: str
+
+
+def address(topic: str) -> Address | None:
+    if not (match := _TOPIC.fullmatch(topic)):
+        return None
+    group, sender, verb, node, device = match.groups("")
+    return Address(verb, f"spBv1.0/{group}/NDATA/{node}", f"spBv1.0/{group}/{sender}DATA/{node}{device}")
+
+
+class Birth(msgspec.Struct, array_like=True):
+    names: dict[int, str] = {}  # by alias
+    types: dict[str, tuple[int, str]] = {}  # datatype and unit, by name
+    session: int | None = None  # bdSeq
+
+    @property
+    def size(self) -> int:
+        return 1 + max(len(self.names), len(self.types))
+
+
+Nodes = dict[str, dict[str, Birth]]  # by the node's data topic, then by its own or its device's
+
+
+@cache
+def _wire() -> Any:
+    return import_module(".sparkplug_wire", __package__)
+
+
+class Sparkplug:
+    def __init__(self, limits: Limits, nodes: Nodes) -> None:
+        self.nodes, self._limits = nodes, limits
+        self._size = sum(birth.size for node in nodes.values() for birth in node.values())
+
+    def read(
+        self, sender: Address, payload: bytes, clock: Clock, arrival: float, learn: bool
+    ) -> list[Sample | Refusal]:
+        message = _wire().decode(payload)
+        known = self.nodes.get(sender.node, {}).get(sender.topic)
+        birth = Birth() if sender.verb == "BIRTH" or known is None else known
+        found: list[Sample | Refusal] = []
+        for name, metric in self._flattened(message.metrics, "", birth):
+            if sender.verb == "BIRTH" and name:
+                _declare(birth, name, metric)
+            if name:
+                found.append(_sample(name, metric, birth, clock.read(metric.timestamp or message.timestamp, arrival)))
+            else:
+                found.append(Refusal("unknown_alias", "no birth has named this alias: ask the node for a rebirth"))
+        if learn and birth is not known:
+            self._keep(sender, birth)
+        return found
+
+    def dead(self, sender: Address, payload: bytes) -> list[str]:
+        """The data topics that a death silences. The will of an earlier session silences none."""
+        if sender.topic != sender.node:
+            return [sender.topic]
+        node = self.nodes.get(sender.node, {})
+        session = node.get(sender.node, Birth()).session
+        ended = [_session(metric) for metric in _wire().decode(payload).metrics if metric.name == b"bdSeq"]
+        return [] if ended and session not in (None, *ended) else sorted({sender.node, *node})
+
+    def _flattened(self, metrics: Any, prefix: str, birth: Birth) -> Iterator[tuple[str, Any]]:
+        """Each metric by its full name, a template's members included. The name is empty if unknown."""
+        for metric in metrics:
+            if metric.name:
+                name = prefix + metric.name.decode(errors="replace")
+            else:
+                name = birth.names.get(metric.alias, "") if metric.HasField("alias") else ""
+            if len(name) > self._limits.topic_bytes:
+                raise past_limit("topic_bytes", self._limits.topic_bytes)
+            if not metric.HasField("template_value"):
+                yield name, metric
+            elif not metric.template_value.is_definition:
+                yield name, metric
+                yield from self._flattened(metric.template_value.metrics if name else (), f"{name}/", birth)
+
+    def _keep(self, sender: Address, birth: Birth) -> None:
+        node = self.nodes.pop(sender.node, {})
+        self._size -= sum(old.size for old in node.values())
+        if sender.topic == sender.node and birth.types:  # a new session, in which the devices are born again
+            node = {topic: Birth() for topic in node}
+        self.nodes[sender.node] = node | {sender.topic: birth}
+        self._size += sum(new.size for new in self.nodes[sender.node].values())
+        while self._size > _METRICS_PER_SERIES * self._limits.series + self._limits.fields:
+            self._size -= sum(old.size for old in self.nodes.pop(next(iter(self.nodes))).values())
+
+
+def _session(metric: Any) -> int:
+    return int(metric.long_value or metric.int_value)
+
+
+def _property(metric: Any, name: bytes) -> Any:
+    if metric.HasField("properties"):
+        return dict(zip(metric.properties.keys, metric.properties.values, strict=False)).get(name)
+    return None
+
+
+def _declare(birth: Birth, name: str, metric: Any) -> None:
+    unit = _property(metric, b"engUnit")
+    birth.types[name] = metric.datatype, unit.string_value.decode(errors="replace")[:_LONGEST_UNIT] if unit else ""
+    if metric.HasField("alias"):
+        birth.names[metric.alias] = name
+    if name == "bdSeq":
+        birth.session = _session(metric)
+
+
+def _sample(name: str, metric: Any, birth: Birth, stamp: tuple[float, bool]) -> Sample | Refusal:
+    datatype, unit = birth.types.get(name, (0, ""))
+    datatype, field = metric.datatype or datatype, metric.WhichOneof("value")
+    if metric.is_historical:
+        return Sample((name,), None, why="a historical value")
+    if datatype > _LAST_READABLE_TYPE or field == "template_value":
+        return Sample((name,), None, why="not of a numeric type")
+    quality = _property(metric, b"Quality")
+    if metric.is_null or (quality and quality.HasField("int_value") and quality.int_value != _GOOD_QUALITY):
+        return Sample((name,), None, stamp)
+    if field is None:
+        return Sample((name,), None, why="has no numeric value")
+    value = getattr(metric, field)
+    if type(value) is int:  # signed integers travel unsigned
+        width = 32 if field == "int_value" else 64
+        if datatype in _SIGNED_BITS:
+            half = 1 << min(width, _SIGNED_BITS[datatype]) - 1
+            value = (value + half) % (2 * half) - half
+        elif not datatype and value >> width - 1:
+            return Refusal("unknown_alias", "no birth has said whether this integer is signed")
+    return Sample((name,), value, stamp, unit=unit)

@@ -1,0 +1,121 @@
+"""Sends each message to its format, and keeps what some messages say about later ones."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from .entities import Configs, Entities, is_config, read_config
+from .formats import sparkplug, tree
+from .judge import WHY, Judge, Judges
+from .message import Message, as_text
+from .profile import Profiles
+from .rules import Limits, ReadRule
+from .samples import past_limit
+from .vocabulary import VOCABULARY
+
+_ANNOUNCEMENT = re.compile(r"planish/(?!availability/).+/prefix")
+_MOST_INSTANCES = 256
+_PRESENCE_FIELDS = ("state", "status", "online", "connected")
+
+
+class _Memory(msgspec.Struct):
+    nodes: sparkplug.Nodes = {}
+    configs: Configs = {}
+    prefixes: dict[str, str] = {}  # of other instances, by the topic that announced them
+
+
+class Interpreter:
+    def __init__(
+        self, rules: Sequence[ReadRule], limits: Limits, own_prefixes: Sequence[str], folders: Sequence[Path]
+    ) -> None:
+        self._limits, self._own_prefixes = limits, own_prefixes
+        self._profiles = Profiles(folders)
+        self._judges = Judges(rules, self._profiles)
+        self.recall(b"")
+
+    def remember(self) -> bytes:
+        return msgspec.msgpack.encode(_Memory(self._sparkplug.nodes, self.entities.configs, self._prefixes))
+
+    def recall(self, remembered: bytes) -> None:
+        memory = msgspec.msgpack.decode(remembered, type=_Memory) if remembered else _Memory()
+        self._sparkplug = sparkplug.Sparkplug(self._limits, memory.nodes)
+        self.entities = Entities(memory.configs)
+        self._set_prefixes(memory.prefixes)
+
+    def judge(self, topic: str) -> tuple[Judge, str | None]:
+        limits = self._limits
+        if len(topic.encode(errors="replace")) > limits.topic_bytes:
+            raise past_limit("topic_bytes", limits.topic_bytes)
+        if topic.count("/") >= limits.topic_levels:
+            raise past_limit("topic_levels", limits.topic_levels)
+        return self._judges.of_topic(topic)
+
+    def interpret(
+        self, topic: str, payload: bytes, arrival: float, known: tuple[Judge, str | None], learn: bool
+    ) -> Message:
+        """Read a message, or raise a refusal. Without `learn`, nothing is kept."""
+        judge, device = known
+        sender = sparkplug.address(topic)
+        if sender:
+            judge, device = judge if sender.topic == topic else self._judges.of_topic(sender.topic)[0], sender.topic
+        message = Message(sender.topic if sender else topic, judge, device, self.entities.roles(topic), self._limits)
+        fits = len(payload) <= self._limits.payload_bytes
+        parent, _, last = topic.rpartition("/")
+        offline = VOCABULARY.offline.get(last.lower()) if parent and not sender else None
+        if fits and last == "prefix" and _ANNOUNCEMENT.fullmatch(topic):
+            message.skipped.append((None, "an instance's output prefix, which is then never read"))
+            message.stale = self._announce(topic, as_text(payload)) if learn else ()
+        elif self._is_own(topic):
+            message.skipped.append((None, WHY["output"]))
+        elif fits and last == "config" and is_config(topic):
+            message.skipped.append((None, "a Home Assistant discovery message, read only for units and classes"))
+            message.stale = self._discover(topic, as_text(payload)) if learn else ()
+        elif fits and offline and self._says(as_text(payload), offline):
+            message.gone = [parent]
+        elif sender and sender.verb == "DEATH" and fits:
+            message.gone = self._sparkplug.dead(sender, payload)
+        elif judge.why:
+            message.skipped.append((None, judge.why))
+        elif not fits:
+            raise past_limit("payload_bytes", self._limits.payload_bytes)
+        elif sender:
+            message.take(self._sparkplug.read(sender, payload, judge.clock, arrival, learn))
+        else:
+            message.read(as_text(payload), arrival, self._profiles)
+            message.plannable = not offline or not _may_say_offline(message.document, offline)
+        return message
+
+    def _is_own(self, topic: str) -> bool:
+        return topic.startswith(self._own)
+
+    def _set_prefixes(self, prefixes: dict[str, str]) -> None:
+        self._prefixes = prefixes
+        self._own = tuple({f"{prefix}/" for prefix in (*self._own_prefixes, *prefixes.values())})
+
+    def _announce(self, topic: str, prefix: str) -> list[str]:
+        prefix = prefix.rstrip("/")
+        if prefix == self._prefixes.get(topic, "") or len(prefix) > self._limits.topic_bytes:
+            return []
+        others = [item for item in self._prefixes.items() if item[0] != topic][1 - _MOST_INSTANCES :]
+        self._set_prefixes(dict(others) | ({topic: prefix} if prefix else {}))
+        return [f"{prefix}/#"] if prefix else []
+
+    def _discover(self, topic: str, text: str) -> set[str]:
+        entities = read_config(topic, tree.decode(text, self._limits) if text else None)
+        return self.entities.replace(topic, [entity for entity in entities if not self._is_own(entity.topic)])
+
+    def _says(self, text: str, words: frozenset[str]) -> bool:
+        if not text.startswith("{"):
+            return text.strip('"').lower() in words
+        document = tree.decode(text, self._limits)
+        return isinstance(document, dict) and any(
+            str(document[name]).lower() in (words if name in ("state", "status") else ("false",))
+            for name in _PRESENCE_FIELDS
+            if name in document
+        )
+
+
+def _may_say_offline(document: object, words: frozenset[str]) -> bool:
+    return any(name in document for name in _PRESENCE_FIELDS) if isinstance(document, dict) else "0" in words

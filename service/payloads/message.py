@@ -1,0 +1,127 @@
+"""The slow path: one message, read in full."""
+
+import re
+from collections.abc import Iterable
+from math import inf, isnan
+from sys import intern
+from typing import Any, NamedTuple
+
+from .formats import lines, senml, tree
+from .judge import WHY, Judge, device_of
+from .profile import Profile, Profiles
+from .readings import Source
+from .rules import Limits
+from .samples import Place, Refusal, Sample, past_limit
+from .values import read_value
+from .vocabulary import VOCABULARY, Role
+
+_JSON = re.compile(r'\{|\[\s*+[][{"0-9-]')
+_SERIAL = re.compile(r"0[0-9A-F]+|[0-9A-F]{10,}", re.IGNORECASE)  # in quotes
+_PADDING = " \t\r\n\0"
+_LONGEST_UNIT = 32
+NOT_A_NUMBER = "text, not a number"
+
+
+def as_text(payload: bytes) -> str:
+    return payload.decode(errors="replace").strip(_PADDING + "\N{BYTE ORDER MARK}")
+
+
+class Found(NamedTuple):
+    source: Source
+    value: float
+    sample: Sample
+    doubtful: bool
+
+    @property
+    def starts_series(self) -> bool:
+        return not isnan(self.value) and not (self.doubtful and self.value.is_integer())
+
+
+class Message:
+    """Collects what one message yields. It changes nothing outside itself, so `explain` can use it too."""
+
+    def __init__(self, topic: str, judge: Judge, device: str | None, declared: dict[str, Role], limits: Limits) -> None:
+        self.found: list[Found] = []
+        self.skipped: list[tuple[Sample | None, str]] = []
+        self.refused: list[tuple[str, Refusal]] = []
+        self.gone: list[str] = []  # devices
+        self.stale: Iterable[str] = ()  # topics and filters that this message says something new about
+        self.plannable = False  # a later message of the same shape could be read without looking closer
+        self.profile: Profile = judge.profile
+        self.document: Any = None  # if it was JSON of no fixed format
+        self.consulted: list[Place] = []  # the values that were looked at
+        self._topic, self._judge, self._device, self._declared, self._limits = topic, judge, device, declared, limits
+
+    def read(self, text: str, arrival: float, profiles: Profiles) -> None:
+        judge = self._judge
+        if _JSON.match(text):
+            document = tree.decode(text, self._limits)
+            if senml.is_pack(document):
+                self.take(senml.read_pack(document, arrival))
+            else:
+                self._read_tree(document, arrival, profiles.of_document(document) or self.profile)
+        elif "=" in text and lines.is_line_protocol(text):
+            self.take(lines.read_lines(text, judge.clock, arrival))
+        else:
+            self.take([Sample((), text.strip('"'))])
+
+    def _read_tree(self, document: object, arrival: float, profile: Profile) -> None:
+        judge, self.profile, self.document = self._judge, profile, document
+        time, key = profile.time if judge.time is None else judge.time, profile.key if judge.key is None else judge.key
+        walked = tree.Tree(document, tree.Layout(judge.clock, time, key), self._limits, arrival)
+        self.consulted = walked.consulted
+        self.take(walked.samples)
+        if profile.otherwise and not self.found:
+            self.skipped.append((None, profile.otherwise))
+
+    def take(self, samples: Iterable[Sample | Refusal]) -> None:
+        """Judge a format's samples, and sort the readings by time."""
+        limits = self._limits
+        for count, sample in enumerate(samples, 1):
+            if isinstance(sample, Refusal):
+                self.refused.append(("", sample))
+            elif sum(map(len, sample.path + sample.key)) > limits.topic_bytes:
+                raise Refusal("topic_bytes", "a field's name or key is longer than limits.topic_bytes")
+            elif why := sample.why or self._judge_one(sample):
+                self.skipped.append((sample, why))
+            if len(self.found) > limits.readings or count > limits.fields:
+                raise past_limit("readings", limits.readings)
+        if len(self.found) > 1:
+            self.found.sort(key=_order)
+
+    def _judge_one(self, sample: Sample) -> str:
+        """Why a sample is left alone, if it is."""
+        path, raw, profile = sample.path, sample.raw, self.profile
+        declared = self._declared.get(".".join(path)) if self._declared else None
+        verdict = self._judge.verdict(profile, path, sample.key[0] if sample.key else "", declared)
+        if verdict.why:
+            return verdict.why
+        self.consulted.append(sample.place)
+        if path and type(raw) is str and _SERIAL.fullmatch(raw):
+            return WHY["identifier"]
+        try:
+            read = read_value(raw, self._judge.decimal, verdict.kind == "binary")
+        except Refusal as refusal:
+            self.refused.append((".".join(path), refusal))
+            return ""
+        if read is None:
+            return WHY["state"] if str(raw).lower() in VOCABULARY.states else NOT_A_NUMBER
+        unit = verdict.unit or sample.unit or read[1] or self._usual_unit(verdict.usual_unit, verdict.anonymous)
+        unit = VOCABULARY.spellings.get(unit, unit[:_LONGEST_UNIT])
+        device = intern(device_of(self._topic, self._device, path, verdict.anonymous))
+        source = Source(self._topic, sample.key, path, verdict.kind, unit, device, profile.repeat_window)
+        self.found.append(Found(source, read[0], sample, verdict.doubtful))
+        return ""
+
+    def _usual_unit(self, unit: str, anonymous: bool) -> str:
+        if anonymous and self.profile.units:
+            unit = self.profile.unit(self._topic)
+        if not unit.startswith("{"):
+            return unit
+        sibling = self.document.get(unit.strip("{}")) if type(self.document) is dict else None
+        return sibling if type(sibling) is str else ""
+
+
+def _order(found: Found) -> tuple[float, tuple[str, ...], tuple[str, ...]]:
+    seconds = found.sample.stamp[0]
+    return inf if isnan(seconds) else seconds, found.sample.key, found.sample.path

@@ -1,0 +1,124 @@
+"""What is particular to a vendor, read from TOML files."""
+
+import re
+import tomllib
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from .rules import globbed
+from .vocabulary import Role
+
+_BUILT_IN = Path(__file__).parent / "profiles"
+_TOKEN = re.compile(r"^#/|/#|\[[^]]+\]|.")
+_WILDCARDS = {
+    "#/": "(?:.*/)?",
+    "/#": "(?:/.*)?",
+    "#": ".*",
+    "+": "[^/]*",
+    "*": "[^/]*",
+    "{": "(?P<device>",
+    "}": ")",
+}
+
+
+class Profile(msgspec.Struct, forbid_unknown_fields=True, eq=False):
+    """docs/devices.md describes the keys."""
+
+    name: str = ""
+    topics: tuple[str, ...] = ()
+    has: tuple[Annotated[tuple[str, ...], msgspec.Meta(min_length=1)], ...] = ()
+    time: str | None = None
+    key: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    otherwise: str = ""
+    repeat_window: Annotated[float, msgspec.Meta(ge=0, le=3600)] = 0.0
+    topic_roles: dict[Role, tuple[str, ...]] = {}
+    field_roles: dict[Role, tuple[str, ...]] = {}
+    units: dict[str, str] = {}
+
+    def role(self, field: str) -> Role | None:
+        for role, globs in self.field_roles.items():
+            if globbed(globs, field):
+                return role
+        return "diagnostic" if self.only and not globbed(self.only, field) else None
+
+    def unit(self, name: str) -> str:
+        return next((unit for glob, unit in self.units.items() if globbed((glob,), name)), "")
+
+
+GENERIC = Profile()
+
+
+class Match(NamedTuple):
+    profile: Profile
+    role: Role | None = None
+    device: str | None = None
+
+
+_NO_MATCH = Match(GENERIC)
+
+
+class Profiles:
+    def __init__(self, folders: Sequence[Path]) -> None:
+        """The user's profiles come first, and replace built-in ones of the same name. ValueError names a faulty one."""
+        paths: dict[str, Path] = {}
+        for folder in (*map(Path, folders), _BUILT_IN):
+            if not folder.is_dir():
+                raise ValueError(f"profiles: {folder} is not a folder")
+            for path in sorted(folder.glob("*.toml")):
+                paths.setdefault(path.stem, path)
+        self._patterns: list[tuple[re.Pattern[str], Profile, Role | None]] = []
+        self._by_level: defaultdict[str, list[int]] = defaultdict(list)  # spares a new topic most of the patterns
+        self._signs: list[tuple[list[list[str]], Profile]] = []
+        for path in paths.values():
+            try:
+                self._add(msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")) | {"name": path.stem}, Profile))
+            except (OSError, ValueError, re.error) as error:
+                raise ValueError(f"profile {path}: {error}") from None
+        self._first_signs = {signs[0][0] for signs, _ in self._signs}
+
+    def _add(self, profile: Profile) -> None:
+        self._signs += [([field.split(".") for field in fields], profile) for fields in profile.has]
+        for role, patterns in (*profile.topic_roles.items(), (None, profile.topics)):
+            for pattern in patterns:
+                literal = [level for level in re.sub("[{}]", "", pattern).split("/") if not re.search(r"[+#*[]", level)]
+                self._by_level[max(literal, key=len, default="")].append(len(self._patterns))
+                self._patterns.append((re.compile(_TOKEN.sub(_translated, pattern), re.DOTALL), profile, role))
+
+    def of_topic(self, topic: str) -> Match:
+        candidates = [position for level in ("", *topic.split("/")) for position in self._by_level.get(level, ())]
+        for position in sorted(candidates):
+            pattern, profile, role = self._patterns[position]
+            if match := pattern.fullmatch(topic):
+                return Match(profile, role, match.groupdict().get("device"))
+        return _NO_MATCH
+
+    def of_document(self, document: object) -> Profile | None:
+        record = _first(document)
+        if isinstance(record, dict) and not self._first_signs.isdisjoint(record):
+            for signs, profile in self._signs:
+                if all(_has(record, path) for path in signs):
+                    return profile
+        return None
+
+
+def _translated(token: re.Match[str]) -> str:
+    text = token[0]
+    return _WILDCARDS.get(text) or (text if len(text) > 1 else re.escape(text))
+
+
+def _first(node: object) -> object:
+    return node[0] if isinstance(node, list) and node else node
+
+
+def _has(node: object, path: list[str]) -> bool:
+    for name in path:
+        node = _first(node)
+        if not isinstance(node, dict) or name not in node:
+            return False
+        node = node[name]
+    return True

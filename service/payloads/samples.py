@@ -1,0 +1,33 @@
+"""What every format is parsed into, before anything is judged."""
+
+from math import nan
+
+import msgspec
+
+Path = tuple[str, ...]
+Place = tuple[str | int, ...]  # where a value lies in a JSON document, every array index included
+Stamp = tuple[float, bool]  # seconds, and whether they are a real epoch time
+
+NO_STAMP: Stamp = (nan, False)
+
+
+class Sample(msgspec.Struct, gc=False):
+    path: Path
+    raw: object  # a number, text, a boolean or None
+    stamp: Stamp = NO_STAMP
+    key: tuple[str, ...] = ()
+    unit: str = ""
+    why: str = ""  # if the format itself says that this is no measurement
+    place: Place = ()
+    clock: Place | None = None  # where the stamp lies
+
+
+class Refusal(Exception):
+    """A message, or one value in it, cannot be read. The reason is a metric label."""
+
+    def __init__(self, reason: str, why: str) -> None:
+        self.reason, self.why = reason, why
+
+
+def past_limit(setting: str, limit: int) -> Refusal:
+    return Refusal(setting, f"past the limit of {limit:,} (limits.{setting})")
