@@ -1,0 +1,138 @@
+import tomllib
+
+import numpy as np
+import pytest
+
+from tests.engine.rig import START, Rig
+
+NOISE = np.random.default_rng(1).normal(0, 0.1, 90)
+
+
+def fed(readings, topic="attic", **settings):
+    rig = Rig(**settings)
+    rig.send_each(topic, np.asarray(readings, float).tolist())
+    return rig
+
+
+async def get(client, path, **query):
+    return await (await client.get(f"/api/{path}", params=query)).json()
+
+
+async def post(client, path, series="smooth/attic", code=200, **body):
+    response = await client.post(f"/api/{path}", json={"series": series, **body})
+    assert response.status == code, await response.text()
+    return await response.json()
+
+
+async def test_series_are_searched_sorted_and_paged(connect):
+    rig = Rig()
+    for topic in ("Hall/b", "hall/a", "hall/c", "shed/a"):
+        rig.send(topic, 1)
+    client = await connect(rig)
+    found = await get(client, "series", search="HALL", limit=2)
+    assert (found["matches"], [series["topic"] for series in found["series"]]) == (3, ["Hall/b", "hall/a"])
+    rest = await get(client, "series", search="hall", after=found["series"][-1]["name"])
+    assert [series["topic"] for series in rest["series"]] == ["hall/c"]
+    assert (await get(client, "series", search="/a shed"))["matches"] == 1
+    assert "limit" in (await get(client, "series", limit=10**6))["error"]
+
+
+async def test_a_summary_sees_through_a_trend_and_a_spike(connect):
+    readings = np.arange(90) / 10 + NOISE
+    readings[50] = 500
+    (series,) = (await get(await connect(fed(readings)), "series"))["series"]
+    assert series["noise"] == pytest.approx(0.1, rel=0.3)
+    assert [series[key] for key in ("interval", "samples", "outliers", "state")] == [1, 90, 1, "online"]
+
+
+async def test_points_are_the_newest_outputs(connect):
+    rig = fed(20 + NOISE, history=32)
+    answer = await get(await connect(rig), "points", series="smooth/attic")
+    assert answer["end"] == 90
+    assert answer["points"] == [{key: out[key] for key in answer["points"][0]} for out in rig.outputs("attic")[-32:]]
+
+
+async def test_the_spline_skips_a_spike_and_keeps_a_step(connect):
+    truth = np.where(np.arange(90) < 45, 20.0, 30.0)
+    rig = fed(truth + NOISE + 50 * (np.arange(90) == 20))
+    rig.wait(60)  # the settled point is no sample
+    curve = await post(await connect(rig), "spline", at=(START + 1 + np.arange(90)).tolist())
+    assert curve["value"] == pytest.approx(truth, abs=0.1)
+    assert np.mean((curve["low"] < truth) & (truth < curve["high"])) > 0.8
+    assert np.subtract(curve["high"], curve["low"]).max() < 0.3
+
+
+async def test_the_spline_is_evaluated_anywhere_on_given_points(connect):
+    points = [{"ts": t, "raw": 2 * t} for t in (5, 1, 2, 8, 3, 4)]
+    curve = await post(await connect(fed([1])), "spline", points=points, at=[100, 2.5, -1])
+    assert (curve["value"], curve["slope"]) == (pytest.approx([200, 5, -2]), pytest.approx([2, 2, 2]))
+
+
+async def test_an_angle_is_fitted_and_tried_across_north(connect):
+    rig = fed((360 + 20 * NOISE) % 360, "wind_direction", rules=[{"kind": "angle"}])
+    client = await connect(rig)
+    curve = await post(client, "spline", "smooth/wind_direction")
+    trial = await post(client, "try", "smooth/wind_direction", pipeline="auto")
+    assert np.abs((np.array(curve["value"]) + 180) % 360 - 180).max() < 2
+    assert trial["value"] == rig.outputs("wind_direction", "value")
+
+
+@pytest.mark.parametrize("raws", [[], [1], [1, 1, 1, 1, 1, 1], [1e308, -1e308] * 4])
+@pytest.mark.parametrize("interval", [0, 1])
+async def test_few_or_odd_points_still_get_an_answer(connect, raws, interval):
+    client, points = await connect(fed([1])), [{"ts": i * interval, "raw": raw} for i, raw in enumerate(raws)]
+    assert len((await post(client, "spline", points=points))["value"]) == len(raws)
+    assert len((await post(client, "try", points=points, pipeline="auto"))["value"]) == len(raws)
+
+
+@pytest.mark.parametrize("pipeline", ["3RH", '["3R", { stage = "spline", bandwidth = "5s", lag = 2 }]'])
+async def test_a_trial_changes_nothing_and_its_rule_gives_the_same_values(connect, pipeline):
+    def run(**settings):
+        rig = Rig(**settings)
+        rig.send_each("attic", [{'t"[0]': 20 + noise, "level": 1} for noise in NOISE.tolist()])
+        return rig
+
+    rig = run(rules=[{"include": "*", "output": {"retain": True}}])
+    before = [bytes(blob) for blob in rig.save()]
+    trial = await post(await connect(rig), "try", 'smooth/attic/t"[0]', pipeline=pipeline)
+    assert rig.save() == before
+
+    changed = run(**tomllib.loads(trial["rule"]))
+    assert [value for value in trial["value"] if value is not None] == changed.outputs('attic/t"[0]', "value")
+    assert changed.flags['smooth/attic/t"[0]'] == (0, True)
+    assert "#" in changed.engine.settings.subscriptions
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "why"),
+    [
+        ("splin", "did you mean 'spline'"),
+        ("[{", "not valid TOML"),
+        ('[{ stage = "spline", window = 100000 }]', "too large"),
+        ("H" * 100, "too large"),
+        ("H" * 1000, "length"),
+    ],
+)
+async def test_a_trial_is_bounded_and_explains_itself(connect, pipeline, why):
+    assert why in (await post(await connect(fed([1])), "try", pipeline=pipeline, code=400))["error"]
+
+
+async def test_a_slow_trial_is_cut_short(connect, monkeypatch):
+    monkeypatch.setattr("planish.web.trial._MOST_SECONDS", -1)
+    assert "too slow" in (await post(await connect(fed([1])), "try", pipeline="auto", code=400))["error"]
+
+
+async def test_bad_requests_name_their_fault(connect):
+    client = await connect(fed([1]))
+    assert "no such series" in (await post(client, "spline", "smooth/cellar", code=404))["error"]
+    assert "$.at" in (await post(client, "spline", at="now", code=400))["error"]
+    assert (await client.post("/api/spline", data='{"series": "smooth/attic"}')).status == 415
+
+
+async def test_notices_say_why_a_sensor_is_absent(connect):
+    rig = Rig(limits={"series": 1})
+    rig.send("first", 1)
+    rig.send("second", 2)
+    rig.notices.skip("odd", "why not", "\ud800")
+    odd, refused = (await get(await connect(rig), "notices"))["notices"]
+    assert (refused["topic"], refused["reason"], odd["field"]) == ("second", "series_limit", "\\ud800")
