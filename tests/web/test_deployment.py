@@ -73,11 +73,12 @@ def test_prometheus_scrapes_the_daemon_and_answers_the_dashboard(tmp_path):
     dashboard = json.loads((CONFIG / "grafana/dashboards/planish.json").read_text())
     with (
         mosquitto(tmp_path / "broker") as broker,
-        Daemon(tmp_path / "daemon", broker.url, config="limits.payload_bytes = 100") as daemon,
+        Daemon(tmp_path / "daemon", broker.url, config="limits.series = 1") as daemon,
         Prometheus(tmp_path / "prometheus", f"{HOST}:{daemon.http_port}") as prometheus,
         Client(broker.port) as client,
     ):
-        client.publish("attic/temperature", *["21.5"] * 10, "9" * 200)
+        client.publish("attic/temperature", *["21.5"] * 10)
+        client.publish("one/too/many", "1")
         prometheus.wait_for_log("Server is ready")
         wait_until(lambda: prometheus.query("planish_samples_total") == [10], 60)
         assert prometheus.query('planish_series_value{topic="attic/temperature"}') == [21.5]

@@ -17,6 +17,7 @@ const KEYS = ["ts", "low", "high", ...LAYERS.map(({ key }) => key)]; // the orde
 
 const box = byId("chart"), readout = byId("readout");
 let colours = {}, columns = {}, noise, zoom = null, toggled;
+let picked; // the time that a finger or the keyboard last chose
 
 export const isDrawn = (key) => Boolean(LAYERS.find((layer) => layer.key === key).on);
 export const onToggle = (listener) => (toggled = listener);
@@ -96,7 +97,7 @@ function showReadout({ cursor: { idx, left }, over }) {
     element("span", {}, swatch(layer), layer.short ?? layer.label),
     element("b", {}, reading(columns[layer.key][idx], noise)),
   ]);
-  readout.replaceChildren(element("span", {}, time.toLocaleDateString()), element("b", {}, time.toLocaleTimeString()), ...rows);
+  readout.replaceChildren(element("span", {}, time.toLocaleDateString()), element("b", {}, time.toLocaleTimeString([], { hourCycle: "h23" })), ...rows);
   const side = left > over.clientWidth / 2 ? -readout.offsetWidth - 12 : 12;
   readout.style.left = `${Math.max(over.offsetLeft + left + side, 0)}px`;
 }
@@ -166,7 +167,7 @@ function setZoom(range) {
 }
 
 function zoomIn() {
-  const [from, to] = timeRange(), centre = columns.ts[plot.cursor.idx] ?? to;
+  const [from, to] = timeRange(), centre = from <= picked && picked <= to ? picked : to;
   if (to - from > 0.01) setZoom([(from + centre) / 2, (to + centre) / 2]);
 }
 
@@ -176,6 +177,11 @@ function moveCursor(step) {
   if (time === undefined) return;
   const shift = Math.min(time - from, 0) + Math.max(time - to, 0);
   if (shift) setZoom([from + shift, to + shift]);
+  pick(time);
+}
+
+function pick(time) {
+  picked = time;
   plot.setCursor({ left: plot.valToPos(time, "x"), top: 1 });
 }
 
@@ -192,7 +198,7 @@ box.onkeydown = (event) => {
 };
 
 box.onpointerdown = box.onpointermove = ({ pointerType, clientX }) => {
-  if (pointerType === "touch") plot.setCursor({ left: clientX - plot.over.getBoundingClientRect().left, top: 1 });
+  if (pointerType === "touch") pick(plot.posToVal(clientX - plot.over.getBoundingClientRect().left, "x"));
 };
 
 new ResizeObserver(() => box.clientWidth && plot.setSize({ width: box.clientWidth, height: box.clientHeight })).observe(box);

@@ -8,7 +8,7 @@ const list = byId("list"), search = byId("search");
 let starts = []; // the last name on each earlier page
 
 export const refreshList = repeat(2, async () => {
-  if (byId("series-view").hidden || (document.hidden && shown())) return;
+  if (byId("series-view").hidden) return;
   const { series, matches, now } = await get("series", { search: search.value, after: starts.at(-1) ?? "", limit: PAGE });
   if (series.length && !shown()) show(series[0].name);
 

@@ -14,7 +14,7 @@ export async function tryOut(question, summary) {
   try {
     const { value, flag, delay, rule } = await post("try", { ...question, pipeline: spec.value });
     const now = outcome(summary.delay, question.points.map((point) => point.flag));
-    report(`Trial: ${outcome(delay, flag)}. Now: ${now}.`, rule);
+    report(`Trial: ${outcome(delay, flag)}\nNow: ${now}`, rule);
     return value;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
