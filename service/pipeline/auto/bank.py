@@ -1,7 +1,7 @@
 """All the models of one series, each with its share: the probability that it is the right one.
 
 Values and slopes are in the series' unit, variances in that of its noise, and time is in mean intervals.
-Loops over the models hold no sums or branches where they can be avoided, so that they are vectorised.
+Sums have loops of their own, so that the other loops over the models are vectorised.
 """
 
 from math import sqrt
@@ -10,7 +10,7 @@ import numpy as np
 
 from ...jit import Record, inline, kernel
 from ...spline.solver import Past, advance, newest, observe, uncertainty
-from .models import BEND, COUNT, KINK, SLOPED, STEP, SWINGS, WANDER
+from .models import BEND, COUNT, KINK, NOISE, PRIOR, SLOPED, STEP, SWINGS, WANDER
 
 BANK = np.dtype(
     [
@@ -25,7 +25,7 @@ BANK = np.dtype(
 _RIGID = 1e30  # the stiffness of a slope that is known
 _FAR = 1e6  # misses beyond this many deviations count alike, so that the most pliant model wins and nothing overflows
 _SWITCH = 1e-3  # the chance per sample that another model takes over
-_NOVELTY = 0.03  # the habit that is credited to every model
+_NOVELTY = 0.005  # the habit that is credited to every model
 _HABIT_MEMORY = 1000
 
 
@@ -44,12 +44,19 @@ def _bounded(deviations: float) -> float:
     return min(max(deviations, -_FAR), _FAR)
 
 
-@kernel
-def jump(bank: Record, reading: float) -> None:
-    """Forget the level and start from this reading. Slopes are kept."""
-    bank.reading = reading
+@inline
+def begin(bank: Record, reading: float) -> None:
+    turn(bank, reading, 0.0)
     for k in range(COUNT):
-        bank.weight[k], bank.lever[k], bank.offset[k] = 1.0, 0.0, 0.0
+        bank.share[k] = bank.habit[k] = PRIOR[k]
+
+
+@kernel
+def jump(bank: Record, level: float, weight: float) -> None:
+    """Start from this level, which is worth `weight` readings. Slopes are kept."""
+    bank.reading = level
+    for k in range(COUNT):
+        bank.weight[k], bank.lever[k], bank.offset[k] = weight, 0.0, 0.0
         bank.share[k] = (bank.share[k] + bank.habit[k]) / 2
 
 
@@ -64,8 +71,8 @@ def turn(bank: Record, reading: float, slope: float) -> None:
 
 @inline
 def _accelerate(past: Past, duration: float, push: float, pull: float) -> Past:
-    gain = duration * (push - pull * newest(past))
-    return Past(past.weight, past.lever, past.offset - past.lever * gain, past.stiffness, past.slope + gain)
+    change = duration * (push - pull * newest(past))
+    return Past(past.weight, past.lever, past.offset - past.lever * change, past.stiffness, past.slope + change)
 
 
 @kernel
@@ -87,11 +94,11 @@ def predict(bank: Record, gap: float, stretch: float, push: float, pull: float) 
 
 @kernel
 def weigh(bank: Record, reading: float, noise: float) -> float:
-    """How well the models expected this reading: near 1 for a direct hit, and `exp(-z^2 / 2)` for a small miss."""
+    """How well the models expected this reading: about `exp(-z^2 / 2)` for a miss of z deviations."""
     rise, precision = reading - bank.reading, 1 / noise
     for k in range(COUNT):
         past = _load(bank, k)
-        sharpness = 1 / (1 + uncertainty(past))
+        sharpness = 1 / (NOISE[k] + uncertainty(past))
         miss = _bounded((rise - newest(past)) * precision)
         # Student's t with 31 degrees of freedom: almost normal, and it needs no exponential.
         bank.support[k] = bank.share[k] * sqrt(sharpness) * (31 / (31 + miss * miss * sharpness)) ** 16
@@ -106,7 +113,7 @@ def take(bank: Record, reading: float, fit: float) -> None:
     """Give every model the reading that was just weighed, and update the shares by Bayes' rule."""
     rise, bank.reading = reading - bank.reading, reading
     for k in range(COUNT):
-        past, _ = observe(_load(bank, k), rise, 1.0)
+        past, _ = observe(_load(bank, k), rise, 1 / NOISE[k])
         _store(bank, k, past)
         bank.share[k] = bank.support[k] / fit
 
@@ -150,4 +157,4 @@ def renew(bank: Record, blended: Past, seen: int) -> None:
         level = Past(1 / (variance + STEP[k]), 0.0, value, _RIGID, 0.0)
         fresh, past = sloped if SLOPED[k] else level, _load(bank, k)
         _store(bank, k, fresh if bank.share[k] < chance else past)
-        bank.share[k] = max(bank.share[k], chance) + 0.2 * chance
+        bank.share[k] += chance

@@ -1,6 +1,6 @@
 """The size of a series' noise, measured on the readings alone: a model that fits badly cannot talk it up or down."""
 
-from math import sqrt
+from math import hypot, sqrt
 
 import numpy as np
 
@@ -12,15 +12,20 @@ NOISE = np.dtype(
     [
         ("size", "f8"),  # a standard deviation, as a variance could overflow
         ("evidence", "f8"),  # how many readings that rests on
-        ("calm", "f8"),  # how many readings in a row were much smoother than that
+        ("excess", "f8"),  # how much rougher recent readings were, in deviations
+        ("calm", "f8"),  # how many readings in a row were much smoother
         ("calm_size", "f8"),  # the roughest of them
         ("count", "f8"),  # the smallest change seen, which is one count of a quantised sensor; 0 before any
+        ("lowest", "f8"),  # of all trusted readings
+        ("highest", "f8"),
     ]
 )
 
 _MEMORY = 128
-_CLIP = 3.5
-_CALM = 12  # noise of an unchanged size stays under half of it for this long about once in 10,000 readings
+_RECENT = 12  # readings that show a change in the noise
+_CLIP = 3.5  # deviations
+_MEAN_RATIO = 0.8  # of the roughness to the noise, if that is normal
+_CHANGED = 0.5  # an excess that unchanged noise seldom reaches
 _MEDIAN_RESIDUAL = 0.45  # of normal noise from its 3RH, in deviations
 
 
@@ -41,50 +46,64 @@ def roughness(times: Floats, values: Floats) -> float:
 
 @inline
 def reset(noise: Record, size: float) -> None:
-    noise.size, noise.evidence, noise.calm, noise.calm_size = size, 3.0, 0.0, 0.0
+    noise.size, noise.evidence, noise.excess, noise.calm, noise.calm_size = size, 3.0, 0.0, 0.0, 0.0
+
+
+@inline
+def begin(noise: Record, reading: float) -> None:
+    reset(noise, 0.0)
+    noise.count, noise.lowest, noise.highest = 0.0, reading, reading
 
 
 @inline
 def guess(noise: Record, times: Floats, values: Floats) -> None:
-    """Start from the first three readings. Any one of them may be junk, and a clean ramp has no noise."""
-    first, second, third = values[0], values[1], values[2]
-    closest = min(abs(second - first), abs(third - second), abs(third - first))
-    reset(noise, min(2 * closest, 100 * roughness(times, values)))
+    """Start from the first three readings, of which any one may be junk. If two were, the next few will show it."""
+    first, second, third = values[-3], values[-2], values[-1]
+    distances = abs(second - first), abs(third - second), abs(third - first)
+    if len(values) == 3:
+        reset(noise, min(2 * min(distances), 100 * roughness(times, values)))  # a clean ramp has no noise
+    elif 10 * max(distances) < noise.size:
+        reset(noise, max(distances))
 
 
 @inline
-def _average(noise: Record, rough: float, size: float) -> None:
+def measure(noise: Record, times: Floats, values: Floats, size: float) -> None:
+    """Learn from the last three readings, which are trusted, given the present `deviation`."""
+    rough = roughness(times, values)
+    ratio = min(rough / size, _CLIP)
     noise.evidence = min(noise.evidence + 1, _MEMORY)
-    noise.size = size * sqrt(1 + ((rough / size) ** 2 - 1) / noise.evidence)
+    noise.size = size * sqrt(1 + (ratio * ratio - 1) / noise.evidence)
+    if size < noise.count and values[-3] == values[-2] == values[-1]:
+        return  # a quantised sensor often rests, without its noise having changed
+
+    noise.excess += (ratio - _MEAN_RATIO - noise.excess) / _RECENT
+    if abs(noise.excess) > _CHANGED:
+        noise.evidence = min(noise.evidence, _RECENT)
+    noise.calm, noise.calm_size = (noise.calm + 1, max(noise.calm_size, rough)) if ratio < 0.5 else (0.0, 0.0)
+    if noise.calm == _RECENT:
+        reset(noise, noise.calm_size)
 
 
 @inline
-def measure(noise: Record, rough: float, size: float) -> None:
-    """Take the roughness of three trusted readings, given the present `deviation`."""
-    _average(noise, min(rough, _CLIP * size), size)
-    if rough >= size / 2:
-        noise.calm = noise.calm_size = 0.0
-        return
-    noise.calm, noise.calm_size = noise.calm + 1, max(noise.calm_size, rough)
-    # A quantised sensor that rests on one value is no more exact than it was.
-    lower = max(noise.calm_size, noise.count / 4)
-    if noise.calm >= _CALM and lower < size / 2:
-        reset(noise, lower)
-
-
-@inline
-def note_change(noise: Record, change: float) -> None:
-    """Take the distance between two trusted readings."""
+def note_move(noise: Record, before: float, after: float) -> None:
+    """Take two trusted readings in a row."""
+    change = abs(after - before)
     if change > 0 and (change < noise.count or noise.count == 0):
         noise.count = change
+    noise.lowest, noise.highest = min(noise.lowest, after), max(noise.highest, after)
 
 
 @inline
 def note_spike(noise: Record, height: float) -> None:
-    """A spike of one count is flicker. It counts in full, so a sensor that flickers often is soon averaged."""
+    """A spike of one count is the flicker of a quantised sensor, whose noise is thus at least that of rounding.
+
+    A series with only two levels may be a switch instead, so there it takes frequent flicker to raise the noise.
+    """
     if abs(height - noise.count) < noise.count / 5:
-        noise.size = max(noise.size, height * 1e-6)
-        _average(noise, height, noise.size)
+        if noise.highest - noise.lowest > 1.5 * noise.count:
+            noise.size = max(noise.size, noise.count / sqrt(12))
+        else:
+            noise.size = hypot(noise.size, height / sqrt(_MEMORY))
 
 
 @kernel

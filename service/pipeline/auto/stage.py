@@ -6,7 +6,8 @@ from pydantic import Field
 from ...jit import Records
 from ...table import Columns
 from ..stage import Stage
-from .series import SERIES, WINDOW, follow
+from .follow import follow
+from .series import SERIES, WINDOW
 
 
 class Auto(Stage):

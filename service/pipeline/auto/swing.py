@@ -19,7 +19,7 @@ SWING = np.dtype(
     ]
 )
 
-_MEMORY = 300
+_MEMORY = 200
 
 
 @inline

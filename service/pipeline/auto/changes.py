@@ -1,0 +1,90 @@
+"""Telling spikes from real changes, by whether later readings bear them out.
+
+`fit` says how well the models expected the newest reading, and `size` is the noise's deviation.
+"""
+
+from math import sqrt
+
+from ...jit import Floats, Record, inline, kernel
+from . import bank, noise, swing
+from .series import in_intervals, predict
+
+OUTLIER_FIT = 2e-4  # a miss of about 4.7 deviations
+DOUBTFUL_FIT = 0.03  # a miss of about 2.7
+
+_AGREEMENT = 4  # deviations
+_LIKENESS = 0.05  # readings also agree within this part of their jump, as the noise often changes with the level
+_STRAIGHTNESS = 0.1  # likewise for three readings and the line through them
+_DWARFING = 10  # a miss this many times larger than the first held one is a new event, and starts a run of its own
+
+
+@inline
+def _find_step(series: Record, times: Floats, values: Floats, size: float, burst: int) -> tuple[int, float]:
+    """How far back the last held reading lies that agrees with the newest, and how far apart they are.
+
+    The first is 0 unless `burst` of them agree. For one, this is the median of three: two like readings outvote the
+    old level.
+    """
+    tolerance = max(_AGREEMENT * size, _LIKENESS * abs(values[-1] - series.value) / sqrt(2))
+    agreeing, nearest, disagreement = 0, 0, 0.0
+    for back in range(series.held, 0, -1):
+        rise = values[-1] - values[-1 - back]
+        apart = min(abs(rise), abs(rise - series.slope * (times[-1] - times[-1 - back]))) / sqrt(2)
+        if apart <= tolerance:
+            agreeing, nearest, disagreement = agreeing + 1, back, apart
+    return nearest if agreeing >= burst else 0, disagreement
+
+
+@inline
+def _has_turned(series: Record, rough: float, move: float, size: float, burst: int) -> bool:
+    """Readings that keep missing without agreeing show a new slope: soon if they are in line, and later regardless."""
+    in_line = rough <= _AGREEMENT * size + _STRAIGHTNESS * abs(move)
+    return bool(series.held > burst + 1 or (in_line and series.held >= min(burst + 1, series.seen - 2)))
+
+
+@inline
+def _step_or_turn(series: Record, times: Floats, values: Floats, size: float, fit: float, burst: int) -> bool:
+    previous = series.bank.reading
+    back, disagreement = _find_step(series, times, values, size, burst)
+    if back:
+        bank.jump(series.bank, values[-1 - back], 1.0)
+    else:
+        back, disagreement, move = 1, noise.roughness(times, values), values[-1] - values[-3]
+        if fit >= OUTLIER_FIT or not _has_turned(series, disagreement, move, size, burst):
+            return False
+        span = in_intervals(series, times[-1] - times[-3])
+        bank.turn(series.bank, values[-2], move / span if span > 0 else 0.0)
+    swing.forget(series.swing)
+    predict(series, times[-1] - times[-1 - back], 1.0)
+    if disagreement > _AGREEMENT * size:
+        noise.reset(series.noise, disagreement)
+    noise.note_move(series.noise, previous, values[-1])
+    series.left_out &= -1 << (series.held + 1)  # the held readings were no outliers after all
+    established = series.age - series.held > 3
+    series.former_value, series.former_sigma = series.value, series.sigma
+    series.former_noise = size if established else 0.0
+    return True
+
+
+@inline
+def _step_back(series: Record, reading: float) -> bool:
+    """A step that is undone by the very next reading was a burst of like spikes, or a pulse: resume the old level."""
+    if series.age > 2 or not abs(reading - series.former_value) < _AGREEMENT * series.former_noise:
+        return False
+    bank.jump(series.bank, series.former_value, (series.former_noise / series.former_sigma) ** 2)
+    series.noise.size, series.former_noise = series.former_noise, 0.0
+    return True
+
+
+@kernel
+def change_course(series: Record, times: Floats, values: Floats, size: float, fit: float, burst: int) -> bool:
+    """Given a doubtful reading, move the models to where it lies if it proves a change, and say whether it did."""
+    if abs(values[-1] - series.value) > _DWARFING * abs(values[-1 - series.held] - series.value):
+        series.held, changed = 0, False
+    elif series.held:
+        changed = _step_or_turn(series, times, values, size, fit, burst)
+    else:
+        changed = fit < OUTLIER_FIT and _step_back(series, values[-1])
+    if changed:
+        series.age = 1
+    return changed
