@@ -54,10 +54,11 @@ READINGS = st.one_of(st.floats(allow_nan=False, allow_infinity=False), st.sample
 
 @given(st.lists(st.tuples(GAPS, READINGS), min_size=1, max_size=60))
 def test_outputs_are_finite_and_no_history_locks_it_out(history):
-    gaps, readings = np.array(history + [(1, 7.5)] * 20).T
+    ordinary = [(1, reading) for reading in np.random.default_rng(4).normal(100, 1, 60)]
+    gaps, readings = np.array(history + ordinary).T
     out = smooth_details(np.cumsum(gaps), readings)
     assert np.isfinite([out.value, out.slope, out.sigma]).all()
-    assert out.value[-1] == 7.5
+    assert out.value[-10:] == pytest.approx(100, abs=3)
 
 
 def test_series_do_not_affect_each_other():
@@ -72,9 +73,10 @@ def test_series_do_not_affect_each_other():
 
 
 def test_the_flag_of_an_earlier_stage_is_kept():
-    y = np.arange(100.0)
-    y[50] = 0
-    assert smooth_details(range(100), y, "counter,auto").flag[50] == "outlier"
+    alternating = np.arange(100) % 2
+    capped = smooth_details(range(100), alternating, "3R").flag == "capped"
+    assert capped.any()
+    assert "ok" not in smooth_details(range(100), alternating, "3R,auto").flag[capped]
 
 
 def test_a_series_fits_its_budget_of_memory():

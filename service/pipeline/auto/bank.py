@@ -23,7 +23,7 @@ BANK = np.dtype(
 )
 
 _RIGID = 1e30  # the stiffness of a slope that is known
-_FAR = 1e6  # misses beyond this many deviations count alike, so that the most pliant model wins and nothing overflows
+_FAR = 1e6  # deviations; models that differ by more count as this far apart, so that nothing overflows
 _SWITCH = 1e-3  # the chance per sample that another model takes over
 _NOVELTY = 0.005  # the habit that is credited to every model
 _HABIT_MEMORY = 1000
@@ -99,7 +99,7 @@ def weigh(bank: Record, reading: float, noise: float) -> float:
     for k in range(COUNT):
         past = _load(bank, k)
         sharpness = 1 / (NOISE[k] + uncertainty(past))
-        miss = _bounded((rise - newest(past)) * precision)
+        miss = (rise - newest(past)) * precision
         # Student's t with 31 degrees of freedom: almost normal, and it needs no exponential.
         bank.support[k] = bank.share[k] * sqrt(sharpness) * (31 / (31 + miss * miss * sharpness)) ** 16
     fit = 0.0

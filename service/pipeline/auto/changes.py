@@ -12,10 +12,18 @@ from .series import in_intervals, predict
 OUTLIER_FIT = 2e-4  # a miss of about 4.7 deviations
 DOUBTFUL_FIT = 0.03  # a miss of about 2.7
 
-_AGREEMENT = 4  # deviations
+_AGREEMENT = 4.0  # deviations
+_CLOSE_AGREEMENT = 2.8  # asked after many spikes without a step, when a pair of spikes has become the likelier cause
+_MANY_SPIKES = 16
 _LIKENESS = 0.05  # readings also agree within this part of their jump, as the noise often changes with the level
 _STRAIGHTNESS = 0.1  # likewise for three readings and the line through them
-_DWARFING = 10  # a miss this many times larger than the first held one is a new event, and starts a run of its own
+_DWARFING = 10
+
+
+@inline
+def is_new_event(series: Record, values: Floats) -> bool:
+    """Whether the newest reading is so much further out than the one before that they have different causes."""
+    return bool(abs(values[-1] - series.value) > _DWARFING * abs(values[-2] - series.value))
 
 
 @inline
@@ -25,7 +33,8 @@ def _find_step(series: Record, times: Floats, values: Floats, size: float, burst
     The first is 0 unless `burst` of them agree. For one, this is the median of three: two like readings outvote the
     old level.
     """
-    tolerance = max(_AGREEMENT * size, _LIKENESS * abs(values[-1] - series.value) / sqrt(2))
+    agreement = _CLOSE_AGREEMENT if series.spikes > _MANY_SPIKES else _AGREEMENT
+    tolerance = max(agreement * size, _LIKENESS * abs(values[-1] - series.value) / sqrt(2))
     agreeing, nearest, disagreement = 0, 0, 0.0
     for back in range(series.held, 0, -1):
         rise = values[-1] - values[-1 - back]
@@ -36,10 +45,13 @@ def _find_step(series: Record, times: Floats, values: Floats, size: float, burst
 
 
 @inline
-def _has_turned(series: Record, rough: float, move: float, size: float, burst: int) -> bool:
+def _has_turned(series: Record, values: Floats, rough: float, size: float, burst: int) -> bool:
     """Readings that keep missing without agreeing show a new slope: soon if they are in line, and later regardless."""
-    in_line = rough <= _AGREEMENT * size + _STRAIGHTNESS * abs(move)
-    return bool(series.held > burst + 1 or (in_line and series.held >= min(burst + 1, series.seen - 2)))
+    crookedness = rough - _STRAIGHTNESS * abs(values[-1] - values[-3])
+    if series.seen == 3:
+        return bool(crookedness <= 0)
+    patience = burst if crookedness <= _AGREEMENT * size else burst + 1
+    return series.held > patience and not is_new_event(series, values)
 
 
 @inline
@@ -49,17 +61,18 @@ def _step_or_turn(series: Record, times: Floats, values: Floats, size: float, fi
     if back:
         bank.jump(series.bank, values[-1 - back], 1.0)
     else:
-        back, disagreement, move = 1, noise.roughness(times, values), values[-1] - values[-3]
-        if fit >= OUTLIER_FIT or not _has_turned(series, disagreement, move, size, burst):
+        back, disagreement = 1, noise.roughness(times, values)
+        if fit >= OUTLIER_FIT or not _has_turned(series, values, disagreement, size, burst):
             return False
         span = in_intervals(series, times[-1] - times[-3])
-        bank.turn(series.bank, values[-2], move / span if span > 0 else 0.0)
+        bank.turn(series.bank, values[-2], (values[-1] - values[-3]) / span if span > 0 else 0.0)
     swing.forget(series.swing)
     predict(series, times[-1] - times[-1 - back], 1.0)
     if disagreement > _AGREEMENT * size:
         noise.reset(series.noise, disagreement)
     noise.note_move(series.noise, previous, values[-1])
     series.left_out &= -1 << (series.held + 1)  # the held readings were no outliers after all
+    series.spikes = 0
     established = series.age - series.held > 3
     series.former_value, series.former_sigma = series.value, series.sigma
     series.former_noise = size if established else 0.0
@@ -79,9 +92,7 @@ def _step_back(series: Record, reading: float) -> bool:
 @kernel
 def change_course(series: Record, times: Floats, values: Floats, size: float, fit: float, burst: int) -> bool:
     """Given a doubtful reading, move the models to where it lies if it proves a change, and say whether it did."""
-    if abs(values[-1] - series.value) > _DWARFING * abs(values[-1 - series.held] - series.value):
-        series.held, changed = 0, False
-    elif series.held:
+    if series.held:
         changed = _step_or_turn(series, times, values, size, fit, burst)
     else:
         changed = fit < OUTLIER_FIT and _step_back(series, values[-1])

@@ -6,9 +6,10 @@ from ...jit import Floats, Record, Records, inline, kernel
 from ...spline.solver import newest, uncertainty
 from ..stage import Flag
 from . import bank, noise, swing
-from .changes import DOUBTFUL_FIT, OUTLIER_FIT, change_course
+from .changes import DOUBTFUL_FIT, OUTLIER_FIT, change_course, is_new_event
 from .series import WINDOW, begin, in_intervals, keep_pace, predict, remember, trusted_range
 
+_CALIBRATION = 0.93  # smooth signals are a little more predictable than the random curves that the models assume
 _FEWEST_TO_REVIEW = 7  # so that two spikes cannot reach the median
 
 
@@ -40,14 +41,15 @@ def _take(series: Record, times: Floats, values: Floats, size: float, fit: float
     if reading == previous:  # a sensor that has come to rest must not be overshot
         low, high = trusted_range(series, values)
         value = min(max(value, low), high)
-    series.t, series.value, series.slope, series.sigma = times[-1], value, slope, size * sqrt(uncertainty(blended))
-    series.held = 0
+    series.t, series.value, series.slope, series.held = times[-1], value, slope, 0
+    series.sigma = _CALIBRATION * size * sqrt(uncertainty(blended))
 
 
 @inline
 def _hold(series: Record, times: Floats, values: Floats, burst: int) -> float:
     """Leave the newest reading out, and return what to publish instead."""
-    series.held += 1
+    series.held = 1 if is_new_event(series, values) else series.held + 1
+    series.spikes += 1
     series.left_out |= 1
     lately = 0
     for back in range(WINDOW):
@@ -73,7 +75,11 @@ def _filter(series: Record, t: float, reading: float, burst: int) -> tuple[float
 
     size = noise.deviation(series.noise, reading, series.bank.reading)
     fit, flag = bank.weigh(series.bank, reading, size), Flag.OK
-    if fit < DOUBTFUL_FIT and reading != series.bank.reading:  # a repeat is never a spike
+    if reading == series.bank.reading:
+        if fit < OUTLIER_FIT:  # a repeat is never a spike: the series has stopped dead
+            bank.turn(series.bank, reading, 0.0)
+            fit = bank.weigh(series.bank, reading, size)
+    elif fit < DOUBTFUL_FIT:
         if change_course(series, times, values, size, fit, burst):
             size = noise.deviation(series.noise, reading, series.bank.reading)
             fit, flag = bank.weigh(series.bank, reading, size), Flag.STEP if series.seen > 3 else Flag.OK

@@ -19,6 +19,7 @@ SERIES = np.dtype(
         ("left_out", "i8"),  # a bit for each reading in the window, the newest lowest
         ("held", "i8"),  # how many readings were left out since the last one taken
         ("age", "i8"),  # readings since the last step, counting the one that proved it
+        ("spikes", "i8"),  # outliers since the last step
         ("interval", "f8"),  # the mean gap; 0 while all times tie
         ("t", "f8"),  # the time of the last reading taken, and the estimates for it
         ("value", "f8"),
@@ -41,7 +42,7 @@ def begin(series: Record, t: float, reading: float) -> None:
     bank.begin(series.bank, reading)
     swing.forget(series.swing)
     noise.begin(series.noise, reading)
-    series.seen = series.age = series.left_out = series.held = 0
+    series.seen = series.age = series.left_out = series.held = series.spikes = 0
     series.slope = series.sigma = series.interval = series.former_noise = 0.0
     series.t, series.value = t, reading
     remember(series, t, reading)
