@@ -67,10 +67,12 @@ class Discovery:
     def _config(self, lane: Lane, row: int) -> dict[str, Any]:
         source, output = lane.sources[row], lane.topics[row]
         described = self._reader.describe(source)
-        device = "/".join([source.device or source.topic, *source.key])
+        device = source.device or source.topic
+        # What the device's name leaves unsaid, such as which sensor behind a gateway this is.
+        levels = [level for level in (*source.topic.split("/"), *source.key) if level not in device.split("/")]
         usual_class = {"counter": "total_increasing", "angle": None}.get(source.kind, "measurement")
         config = {
-            "name": described.name or source.field or source.topic.removesuffix("/state").rpartition("/")[2] or None,
+            "name": described.name or " ".join([*levels, *source.path]) or "value",
             "unique_id": _identifier(output),
             "state_topic": output,
             "value_template": "{{ value_json.value }}" if lane.output.format == "json" else None,

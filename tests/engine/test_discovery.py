@@ -46,6 +46,13 @@ def test_a_sensor_has_its_state_retained_and_depends_on_both_availabilities():
     assert rig.flags[topic][1] is rig.flags["smooth/loft/temperature"][1] is True
 
 
+def test_sensors_behind_one_gateway_have_different_names():
+    rig = with_discovery()
+    for address in ("A1", "B2"):
+        rig.send(f"home/gateway/BTtoMQTT/{address}", {"id": address, "model_id": "LYWSD03MMC", "tempc": 20.5})
+    assert len({config["name"] for config in configs(rig).values()}) == 2
+
+
 def test_a_unit_that_is_learnt_later_is_passed_on():
     rig = with_discovery()
     rig.send("well/depth", 3.2)
