@@ -8,6 +8,7 @@ import typer
 from ..notices import Fatal
 from .demo import demo, simulate
 from .explain import explain
+from .replay import replay
 from .run import check, run
 from .smooth import smooth
 
@@ -23,6 +24,7 @@ app.command()(check)
 app.command(context_settings={"ignore_unknown_options": True})(explain)  # a payload may start with a minus
 app.command()(smooth)
 app.command()(simulate)
+app.command()(replay)
 
 
 def main() -> None:

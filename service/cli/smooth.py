@@ -1,5 +1,6 @@
 """`planish smooth`, and what it shares with `planish replay`."""
 
+import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,20 +30,22 @@ Zone = Annotated[str, _reading("The zone of times that name none, if not UTC.", 
 
 @contextmanager
 def reporting() -> Iterator[Callable[[str, float], None]]:
-    """Give a way to show progress on a terminal, and end with one line if the user's input is at fault."""
+    """Give a way to show progress on a terminal, and spare the user a traceback if a file or disk fails."""
     from rich.console import Console
     from rich.progress import Progress
 
     console = Console(stderr=True)
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that working copies are removed
     try:
         with Progress(console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
             task = bar.add_task("Reading", total=1)
             yield lambda doing, share: bar.update(task, description=doing, completed=share)
     except BrokenPipeError:
         raise  # the reader has seen enough, and typer ends quietly
-    except (FileError, OSError) as error:
-        typer.echo(f"error: {error}", err=True)
-        raise typer.Exit(2) from None
+    except OSError as error:
+        raise FileError(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from None
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def smooth(

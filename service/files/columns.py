@@ -4,8 +4,9 @@ import polars as pl
 
 from . import numbers
 from .hints import FileError, Hints
-from .names import is_generic, is_index, is_key, is_result, kind_of, missing
+from .names import is_generic, is_index, is_key, is_result, missing, role
 from .sheet import Sheet
+from .timeline import mostly
 
 
 def measured(sheet: Sheet, sample: pl.DataFrame, taken: list[str], hints: Hints) -> list[str]:
@@ -31,7 +32,12 @@ def _is_measurement(name: str, values: pl.Series) -> bool:
     if is_generic(name):
         return True
     switch = set(values.drop_nulls().unique().head(3)) == {0, 1}
-    return not (switch or is_index(name) or is_key(name)) and kind_of(name) is not None
+    label = is_index(name) or (is_key(name) and not _has_fractions(values))
+    return not (switch or label) and role(name) in ("measurement", "angle", "counter")
+
+
+def _has_fractions(cells: pl.Series) -> bool:
+    return (cells.cast(pl.Float64, strict=False) % 1 != 0).any()
 
 
 def _listed(sheet: Sheet, keys: list[str]) -> str:
@@ -43,11 +49,14 @@ def entities(sheet: Sheet, sample: pl.DataFrame, taken: list[str], hints: Hints)
     if hints.entity:
         return [] if hints.entity == ["none"] else [sheet.find(name, "--entity") for name in hints.entity]
     sample = sample.drop_nulls("t")
-    free = {key: sample[key] for key in sheet.names if key not in taken and sample[key].count()}
-    repeating = [key for key, cells in free.items() if cells.n_unique() * 2 <= len(cells)]
-    named = [key for key in free if is_key(sheet.names[key]) and (key in repeating or not free[key].is_unique().all())]
-    others = [key for key in repeating if key not in named and free[key].n_unique() > 1]
-    others = [key for key in others if free[key].cast(pl.Float64, strict=False).count() * 2 < free[key].count()]
+    free = [key for key in sheet.names if key not in taken and sample[key].count() and not _has_fractions(sample[key])]
+    free = [key for key in free if sample[key].n_unique() * 2 <= len(sample) or sheet.names[key] == "entity_id"]
+    named = [key for key in free if is_key(sheet.names[key])]
+    others = [
+        key
+        for key in free
+        if key not in named and (role(sheet.names[key]) == "identifier" or not mostly(sample[key], r"^[\W\d]+$"))
+    ]
     for extra in (*([key] for key in others), others):
         if extra and _untangles(sample, named, extra):
             return [key for key in free if key in named + extra]

@@ -16,13 +16,17 @@ DAY = (
     rf"|\d\d?[-. ]+{_MONTH}[-., ]+\d{{2,4}}|{_MONTH}\.? +\d\d?,? \d{{4}})"
 )
 CLOCK = r"\d\d?:\d\d"
-PACKED = r"(?:19|20)\d\d[01]\d[0-3]\d[-T_ ]?[0-2]\d[0-5]\d[0-5]\d"
-DATED = rf"^\s*(?:{DAY}(?:$|[\sT_,])|{PACKED}Z?$)"
+MIDNIGHT = r"[ T]0?0:00(?::00)?$"
+_PACKED_DAY = r"(?:19|20)\d\d[01]\d[0-3]\d"
+DATED = rf"^\s*(?:{DAY}(?:$|[\sT_,])|{_PACKED_DAY}[-T_ ]?[0-2]\d[0-5]\d[0-5]\dZ?$)"
+READABLE = rf"{DATED}|^{_PACKED_DAY}$"  # 20240131 is a date only in a column that is known to hold times
 
 # Applied in order to a cell whose digits are all written as 0.
 _DIRECTIVES = [
-    (r"(0(?::00|0{5})[.,0]* ?(?:[AP]M )?(?:UTC|GMT)?)[+-]00(?::?00)?$", r"\1%#z"),
+    (r"(0(?::00|0{5})[.,0]* ?(?:[AP]M )?(?:UTC|GMT)?)[+-]00(?::?00)?(?= \(|$)", r"\1%#z"),
     (r"^0{8}([-T_ ]?)0{6}", r"%Y%m%d\1%H%M%S"),
+    (r"^0{8}$", "%Y%m%d"),
+    (r"([ T_])0?0([-.])00[-.]00$", r"\1%H\2%M\2%S"),
     (r"0?0:00:00", "%H:%M:%S"),
     (r"0?0:00", "%H:%M"),
     (r"%S([.,])000(?!0)", r"%S\1%3f"),
@@ -57,7 +61,7 @@ def to_seconds(cells: pl.Series, order: DateOrder | None, zone: str = "UTC") -> 
         examples = pending["cell"].head(100).unique(maintain_order=True)
         form = next((form for cell in examples if (form := _format(cell, order)) and form not in tried), None)
         if not form:
-            if len(dated := pending.filter(pl.col("cell").str.contains(DATED))) == len(pending):
+            if len(dated := pending.filter(pl.col("cell").str.contains(READABLE))) == len(pending):
                 break
             pending = dated
             continue
@@ -73,7 +77,7 @@ def to_seconds(cells: pl.Series, order: DateOrder | None, zone: str = "UTC") -> 
 
 
 def _format(cell: str, order: DateOrder | None) -> str | None:
-    if "%" in cell or not re.match(DATED, cell):
+    if "%" in cell or not re.match(READABLE, cell):
         return None
     form = re.sub(r"\d", "0", cell)
     for shape, directive in (*_DIRECTIVES, *(_ORDERED[order] if order else ())):

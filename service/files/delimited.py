@@ -45,7 +45,9 @@ def survey(opening: str, hints: Hints) -> Layout:
     headings = [cell.strip() for cell in rows.get(header, [])]
     widths = Counter(_width(row) for line, row in rows.items() if line >= first)
     usual = max(widths, key=widths.__getitem__, default=0)
-    if header and usual > len(headings):
+    if dialect.separator == " " and headings[:1] == ["#"] and len(headings) > usual:  # as NumPy and gnuplot write it
+        del headings[0]
+    if header and min(usual, next(iter(widths), 0)) > len(headings):
         raise FileError(
             f"line {header} names {len(headings)} column(s), but most rows have {usual} cells: "
             "correct the header, or use --header LINE (0 for none) or --separator"
@@ -90,7 +92,7 @@ def chunks(text: TextIO, layout: Layout) -> Iterator[pl.DataFrame]:
 
 def _dialect(lines: list[str], separator: str | None) -> Dialect:
     filled = [line.strip("\r\n") for line in lines if line.strip()]
-    sample = "\n".join(filled[len(filled) // 2 :] if len(filled) > 10 else filled)[-20_000:]
+    sample = "\n".join(filled[len(filled) // 2 :] if len(filled) > 10 else filled)[-20_000:].replace("\0", "")
     if not separator and (declared := re.match(r'"?sep=(.)', "".join(lines[:1]), re.IGNORECASE)):
         separator = declared[1]
     if not separator and re.fullmatch(r"[-+\d.:/eETZ \n]*", sample) and re.search(r"\d +[-\d]", sample):

@@ -28,12 +28,15 @@ def find_header(rows: dict[int, list[str]]) -> tuple[int, int]:
     def merit(line: int) -> tuple[float, ...]:
         cells = [cell.strip() for cell in rows[line] if cell.strip()]
         named = len(telling) - sorts[line].count("")
-        units = all(map(_UNIT.fullmatch, cells))
+        units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells) * 2 >= len(cells)
         return any(time_rank(cell) for cell in cells) and named * 2 > len(telling), named, not units, line
 
-    # One name above two bare numbers may be a header above decimal commas. Above anything else it is a title.
-    fewest = 2 if len(telling) > 2 or "date" in sorts[data] else 1
-    candidates = [line for line in rows if line < data and len(rows[line]) >= fewest and _is_heading(sorts[line])]
+    def is_title(cells: list[str]) -> bool:
+        # A lone word above two bare numbers may also head one column with decimal commas.
+        doubtful = len(cells) == 1 and sorts[data] == ["figure", "figure"]
+        return len(telling) > 1 and not any(cells[1:]) and not doubtful
+
+    candidates = [line for line in rows if line < data and _is_heading(sorts[line]) and not is_title(rows[line])]
     started = min(line for line, row in sorts.items() if line == data or (row[0] in ("figure", "date") and line < data))
     return max(candidates, key=merit, default=0), started
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 from zoneinfo import ZoneInfo
 
+from ..notices import Fatal
 
-class FileError(ValueError):
+
+class FileError(Fatal):
     """The file cannot be read without guessing. The message names the cause, and the option that settles it."""
 
 

@@ -8,8 +8,8 @@ import polars as pl
 
 from .hints import FileError
 
-_BLOCK_CHARACTERS = 1 << 22
-_MOST_FIELDS = 4096
+_BLOCK_CHARACTERS = 1 << 20
+_MOST_FIELDS = 1024
 _UNREAD = "unread_line"  # the column that keeps a line which is not a JSON object
 
 _decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).raw_decode
@@ -30,7 +30,7 @@ def chunks(text: TextIO, names: dict[str, str]) -> Iterator[pl.DataFrame]:
             raise FileError(f"the objects have more than {_MOST_FIELDS:,} different fields")
         cells = pl.DataFrame([pl.Series(f"_{name}", [row.get(name) for row in rows], pl.String) for name in fields])
         broken = pl.col(f"_{_UNREAD}").is_not_null() if _UNREAD in fields else pl.lit(False)
-        if rows:
+        if fields:
             yield cells.with_columns(
                 line=pl.Series(list(filled)), fault=pl.when(broken).then(pl.lit("not a JSON object"))
             )

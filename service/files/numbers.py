@@ -44,6 +44,7 @@ class Notation:
 def spellings(cells: pl.Series) -> pl.DataFrame:
     """Each distinct `cell`, its `unit`, and its value by a decimal `point` and by a decimal `comma`."""
     tidy = pl.col("cell").str.normalize("NFKC").str.strip_chars().str.replace("\N{MINUS SIGN}", "-", literal=True)
+    tidy = tidy.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-${1}${2}")  # as accountants write negative numbers
     parts = cells.drop_nulls().unique().to_frame("cell").lazy()
     parts = parts.with_columns(tidy.str.extract_groups(_WITH_UNIT).alias("parts")).unnest("parts")
     return parts.select("cell", pl.col("unit").fill_null(""), *map(_value, DecimalMark)).collect()

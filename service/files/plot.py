@@ -16,6 +16,7 @@ from .recording import Recording
 from .smoothing import Smoothed
 
 _MOST_PANELS = 12
+_FEW_POINTS = 200  # with more than these, the line is broken at a long gap
 _BUCKETS = 20_000  # of rows; each gives its lowest and highest reading, so that no spike is thinned away
 
 
@@ -54,14 +55,18 @@ class Plot:
             points = points.reverse()
         # A few rows from an unset clock would squeeze all the others into a corner.
         early, late = pl.col("t").quantile(0.02), pl.col("t").quantile(0.98)
-        points = points.filter(pl.col("t").is_between(2 * early - late, 2 * late - early))
+        far, points = len(points), points.filter(pl.col("t").is_between(2 * early - late, 2 * late - early))
+        if far := far - len(points):
+            axes.set_title(f"not shown: {far:,} points dated far from the rest", loc="right", size=9)
         t, raw, value, flag = (points[name].to_numpy() for name in ("t", "raw", "value", "flag"))
         if self._recording.timeline.on_calendar:
             t = t / 86400  # matplotlib's days since 1970
             axes.xaxis.set_major_locator(locator := AutoDateLocator(UTC))  # type: ignore[no-untyped-call]
             axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, UTC))  # type: ignore[no-untyped-call]
         axes.plot(t, raw, ".", color="0.65", markersize=2.5, label="raw")
-        axes.plot(t, value, color="tab:blue", linewidth=0.9, label="smoothed")
+        gaps = np.flatnonzero(np.diff(t) > np.ptp(t) / 20) + 1 if len(t) > _FEW_POINTS else []
+        line = np.insert([t, value], gaps, np.nan, axis=1)
+        axes.plot(*line, color="tab:blue", linewidth=0.9, label="smoothed", zorder=3)
         for marked, marker, color in ((Flag.OUTLIER, "x", "tab:red"), (Flag.STEP, "^", "tab:green")):
             axes.plot(t[flag == marked], raw[flag == marked], marker, color=color, ms=3.5, label=marked.name.lower())
         axes.grid(alpha=0.25)

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import polars as pl
 
+from ..payloads.names import names_a_quantity
 from ..payloads.readings import Kind
 from . import columns, numbers, timeline
 from .hints import FileError, Hints
-from .names import is_level, kind_of, missing
+from .names import is_generic, missing, role
 from .sheet import Sheet, read
 from .spool import Spool
 
@@ -56,7 +57,7 @@ class Recording:
         self.newest_first: bool = earlier > later
         self.jumps_back: int = min(earlier, later)
         self.series = [
-            Series(entity, sheet.names[key], self._kind(entity, key, counts))
+            Series(tuple(filter(None, entity)), sheet.names[key], self._kind(entity, key, counts))
             for entity, counts in zip(self._entities, tally.iter_rows(named=True), strict=True)
             for key in self.keys
         ]
@@ -79,10 +80,11 @@ class Recording:
         chunk = chunk.with_columns(t=self.timeline.read(chunk))
         self._refuse_another_table(chunk.filter(pl.col("t").is_null()))
         sound = pl.col("fault").is_null() & pl.col("t").is_not_null()
-        names = [pl.col(key).str.strip_chars().fill_null("") for key in self.entity_keys] or [pl.lit("").alias("name")]
+        names = [pl.col(key).fill_null("") for key in self.entity_keys] or [pl.lit("").alias("name")]
         named = chunk.with_columns(names).select(sound.alias("sound"), *(name.meta.output_name() for name in names))
         present = named.filter("sound").unique(maintain_order=True)
-        ids = [self._entities.setdefault(tuple(filter(None, row[1:])), len(self._entities)) for row in present.rows()]
+        tidied = (tuple(" ".join(cell.split()) for cell in row[1:]) for row in present.rows())
+        ids = [self._entities.setdefault(entity, len(self._entities)) for entity in tidied]
         if len(self._entities) * len(self.keys) > _MOST_SERIES:
             raise FileError(f"the file has more than {_MOST_SERIES:,} series: check --entity and --column")
         present = present.with_columns(entity=pl.Series(ids, dtype=pl.Int64))
@@ -94,7 +96,8 @@ class Recording:
         """A header may repeat, as where files were joined, but not with other columns in the places that are read."""
         names, used = self.sheet.names, [*self.timeline.keys, *self.keys]
         headers = untimed.filter(pl.any_horizontal(pl.col(list(names)).str.strip_chars() == names[used[0]]))
-        changed = headers.filter(pl.any_horizontal(pl.col(key).str.strip_chars() != names[key] for key in used))
+        moved = (pl.col(key).str.strip_chars() != names[key] for key in used)
+        changed = headers.filter(pl.any_horizontal(pl.col("fault").is_not_null(), *moved))
         if len(changed):
             raise FileError(
                 f"line {changed['line'][0]} starts a table with other columns: save it as a file of its own"
@@ -115,9 +118,10 @@ class Recording:
         if not counts[f"count{key}"]:
             return None
         rises, falls = (counts[f"{way}{key}"] for way in (("down", "up") if self.newest_first else ("up", "down")))
-        names = (self.sheet.names[key], self._notations[key].unit, *entity)
-        suggested = set(map(kind_of, names))
-        climbs = rises >= max(_RISES_OF_A_COUNTER, falls * 100) and not any(map(is_level, names))
+        name = self.sheet.names[key]
+        names = (name, self._notations[key].unit, *(entity if is_generic(name) else ()))
+        suggested = set(map(role, names))
+        climbs = rises >= max(_RISES_OF_A_COUNTER, falls * 100) and not any(map(names_a_quantity, names))
         # "Energy" may also be the use per hour, and a meter may be called anything: the readings have a say.
         if ("counter" in suggested and falls * 2 <= rises) or climbs:
             return "counter"

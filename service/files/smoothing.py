@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from ..jit import Floats, Ints, Records
+from ..payloads.readings import Kind
 from ..pipeline.chain import Pipeline
 from ..pipeline.stage import SAMPLE, Flag
 from .hindsight import Hindsight
@@ -15,7 +16,6 @@ from .recording import Progress, Recording
 FLAGS = [flag.name.lower() for flag in Flag] + ["missing", "unreadable", "skipped"]
 MISSING, UNREADABLE, SKIPPED = range(len(Flag), len(FLAGS))
 
-_DEFAULTS = {"measurement": "auto", "angle": "angle,auto", "counter": "counter"}
 _RESULT = np.dtype([("value", "f8"), ("flag", "u1")])
 _BATCH = 8192  # samples that stay in the processor's cache from stage to stage
 
@@ -29,6 +29,11 @@ class Smoothed(NamedTuple):
     raw: Floats
     value: Floats
     flag: Records  # a position in FLAGS
+
+
+def _spec_for(kind: Kind, given: str | None) -> str:
+    spec = given or ("counter" if kind == "counter" else "auto")
+    return f"angle,{spec}" if kind == "angle" and "angle" not in spec else spec
 
 
 class _Lane:
@@ -77,13 +82,13 @@ class Smoothing:
 
     def __init__(self, recording: Recording, spec: str | None, hindsight: bool, progress: Progress) -> None:
         self.recording = recording
-        self.specs = [series.kind and (spec or _DEFAULTS[series.kind]) for series in recording.series]
+        self.specs = [series.kind and _spec_for(series.kind, spec) for series in recording.series]
         self._path = recording.rows.folder / "results"
         with self._path.open("wb") as results:
             for chunk in recording.rows.chunks():
                 results.write(np.full(len(chunk) * len(recording.keys), np.array((np.nan, MISSING), _RESULT)).data)
         lanes = [
-            _Lane(used, [used == other for other in self.specs], hindsight and used == (spec or "auto"))
+            _Lane(used, [used == other for other in self.specs], hindsight and used == "auto")
             for used in dict.fromkeys(filter(None, self.specs))
         ]
         for chunk in recording.tracked(recording.rows.chunks(recording.newest_first), "Smoothing", progress):

@@ -59,7 +59,9 @@ class Written:
     on_calendar: bool  # there are dates, and not only times of day
 
     def read(self, chunk: pl.DataFrame) -> pl.Series:
-        parts = [*([] if self.on_calendar else [pl.lit("1970-01-01")]), *map(pl.col, self.keys)]
+        *days, clock = map(pl.col, self.keys)
+        days = [day.str.replace(dates.MIDNIGHT, "") for day in days] if self.on_calendar else [pl.lit("1970-01-01")]
+        parts = [*days, clock]
         return dates.to_seconds(chunk.select(pl.concat_str(parts, separator=" ")).to_series(), self.order, self.zone)
 
 
@@ -72,20 +74,26 @@ def find(sheet: Sheet, sample: pl.DataFrame, hints: Hints) -> Timeline:
     keys = tuple(sheet.find(name, "--time") for name in hints.time) if hints.time else _choose(sheet, sample, hints)
     if not keys:
         return RowCount()
+    timeline, cells = _interpret(sheet, sample, keys, hints), sample[keys[0]]
+    unread = timeline.read(sample).is_null()
+    if (~unread).sum() * 2 < cells.count():
+        line, *cell = sample.filter(unread).sort(pl.col(keys[0]).is_null(), "line").select("line", *keys).row(0)
+        raise FileError(
+            f"line {line}: cannot read {' '.join(filter(None, cell))!r} as a time: write times like "
+            "2024-01-31 13:45:00, or use --time with another column, or --time none for evenly spaced rows"
+        )
+    return timeline
+
+
+def _interpret(sheet: Sheet, sample: pl.DataFrame, keys: tuple[str, ...], hints: Hints) -> Timeline:
     cells, description = sample[keys[0]], "time from " + " and ".join(repr(sheet.names[key]) for key in keys)
-    dated = mostly(cells, dates.DATED)
-    if dated or mostly(cells, rf"^\s*{dates.CLOCK}"):
+    dated = mostly(cells, dates.READABLE) and not hints.time_unit
+    if dated or len(keys) > 1 or mostly(cells, dates.CLOCK):
         unordered = cells.str.contains(r"^\s*([A-Za-z]+,? )?\d\d?[-/.]\d").any()
         order = hints.date_order or (dates.find_order(sheet.rows.chunks(), keys[0]) if unordered else None)
         return Written(keys, description + (f", as {order}" if order else ""), order, hints.timezone, dated)
     notation = numbers.settle(sheet, sample, [keys[0]], hints.decimal)[keys[0]]
     counts = notation.read(cells).drop_nulls()
-    if len(keys) > 1 or len(counts) * 2 <= cells.count():
-        line, cell = sample.sort(cells.is_null(), maintain_order=True).select("line", keys[0]).row(0)
-        raise FileError(
-            f"line {line}: cannot read {cell or ''!r} in column {sheet.names[keys[0]]!r} as a time: write times like "
-            "2024-01-31 13:45:00, or use --time with another column, or --time none for evenly spaced rows"
-        )
     unit = hints.time_unit or _unit(f"{sheet.names[keys[0]]} {notation.unit}", counts)
     description += ", as spreadsheet dates" if unit == TimeUnit.EXCEL else f", in {unit}"
     return Numeric(keys, description, notation, unit, unit in (TimeUnit.EXCEL, _epoch_unit(counts)))
@@ -101,10 +109,12 @@ def _choose(sheet: Sheet, sample: pl.DataFrame, hints: Hints) -> tuple[str, ...]
     keys = [key for key in sheet.names if key not in measured]
     dated = [key for key in keys if mostly(sample[key], dates.DATED)]
     clocks = [key for key in keys if mostly(sample[key], rf"^\s*{dates.CLOCK}(:\d\d[.,\d]*)?\s*(?i:[ap]m|Z)?\s*$")]
-    days = [key for key in dated if mostly(sample[key], rf"^\s*{dates.DAY}\s*$")]
+    days = [key for key in dated if mostly(sample[key], rf"^\s*{dates.DAY}\s*($|{dates.MIDNIGHT})")]
     moments = [key for key in dated if key not in days and sample[key].n_unique() > 1]
     counts = [key for key in keys if key not in dated and _counts_time(sheet, key, sample[key])]
-    named = [key for key in keys if time_rank(sheet.names[key]) > 1 and sample[key].str.contains(r"\d").any()]
+    # What is left may be in a form that cannot be read, and then the user must hear of it.
+    shapes = {key: r"\d" if time_rank(sheet.names[key]) > 1 else rf"\d{{4}}.* {dates.CLOCK}" for key in keys}
+    named = [key for key in keys if mostly(sample[key], shapes[key])]
     if days and clocks and not moments:
         return _best(sheet, days), _best(sheet, clocks)
     timed = [key for key in counts if time_rank(sheet.names[key])]
@@ -128,8 +138,8 @@ def _counts_time(sheet: Sheet, key: str, cells: pl.Series) -> bool:
         return False
     steady = abs(float(steps.sum())) > 0.8 * float(steps.abs().sum())
     if time_rank(name):
-        return steady
-    leading = key == next(iter(sheet.names)) and (name == "column1" or is_index(name))
+        return steady or len(counts) == 1
+    leading = key == next(iter(sheet.names)) and (name in ("column1", "x") or is_index(name))
     return (steady and leading) or (bool(_epoch_unit(counts)) and (leading or (steady and name.startswith("column"))))
 
 

@@ -6,11 +6,12 @@ from typer.testing import CliRunner
 
 from planish.cli import app
 from planish.files import delimited, jsonl
+from planish.notices import Fatal
 
 
 class Outcome:
     def __init__(self, result):
-        self.code, self.said = result.exit_code, result.stderr
+        self.code, self.said = result.exit_code, result.stderr + str(result.exception or "")
         self.table = list(csv.reader(io.StringIO(result.stdout_bytes.decode(), newline="")))
 
     def __getitem__(self, name):
@@ -38,7 +39,10 @@ def run(source):
     def run(content, *options, command="smooth"):
         source.write_bytes(content if isinstance(content, bytes) else content.encode())
         arguments = [command, *map(str, (source, *options))]
-        return Outcome(CliRunner().invoke(app, arguments, catch_exceptions=False))
+        result = CliRunner().invoke(app, arguments)
+        if result.exception and not isinstance(result.exception, Fatal):
+            raise result.exception
+        return Outcome(result)
 
     return run
 

@@ -70,7 +70,7 @@ def test_the_input_is_not_appended_to(source):
     source.write_text(SMALL)
     with source.open() as reading, source.open("a") as writing:
         done = subprocess.run([sys.executable, "-m", "planish", "smooth", "-"], stdin=reading, stdout=writing)
-    assert (done.returncode, source.read_text()) == (2, SMALL)
+    assert (done.returncode, source.read_text()) == (1, SMALL)
 
 
 def test_a_failure_leaves_the_older_output(run, source, monkeypatch):

@@ -21,6 +21,7 @@ def table(line="{t:%F %T},{y}", head="time,level\n", foot=""):
             "grouped": f"{y:,}".translate({44: ".", 46: ","}),
             "spaced": f"{y:,}".replace(",", "\N{NARROW NO-BREAK SPACE}").replace("-", "\N{MINUS SIGN}"),
             "watts": f"{y / 1000:.9f} kW" if abs(y) > 1190 else f"{y} W",
+            "bracketed": f"({-y})" if y < 0 else y,
             "epoch": int(t.timestamp()),
             "serial": t.timestamp() / 86400 + 25569,
             "india": t.astimezone(timezone(timedelta(hours=5.5))).isoformat(),
@@ -51,6 +52,7 @@ FORMS = {
     "no header, decimal comma": table("{epoch};{comma}", ""),
     "title": table(head="Boiler report,\n\ntime,level\n"),
     "title and no header": table(head="Boiler report\n"),
+    "padded title and no header": table(head="Boiler report,\n,\n"),
     "details": table(head="Exported,2024-02-01\nInterval,60\ntime,level\n"),
     "group names": table(head="Details,Values\ntime,level\n"),
     "units row": table(head="stamp,level\n[UTC],[mm]\n"),
@@ -64,6 +66,7 @@ FORMS = {
     "thousands by comma": table('{t:%F %T},"{y:,}"'),
     "thousands by point": table("{t:%F %T};{grouped}", "time;level\n"),
     "typeset": table("{t:%F %T},{spaced}"),
+    "accountant": table("{t:%F %T},{bracketed}"),
     "exponents": table("{t:%F %T},{y:.9E}"),
     "offset": table("{india},{y}"),
     "fraction": table("{t:%FT%T}.000000000Z,{y}"),
@@ -74,6 +77,11 @@ FORMS = {
     "kibana": table('"{t:%b %d, %Y @ %T}.000",{y}'),
     "weekday": table('"{t:%a, %d %B %Y %T} GMT",{y}'),
     "packed": table("{t:%Y%m%d%H%M%S},{y}"),
+    "dotted clock": table("{t:%d.%m.%Y %H.%M.%S},{y}"),
+    "javascript": table("{t:%a %b %d %Y %T} GMT+0000 (Greenwich Mean Time),{y}"),
+    "midnight and time apart": table("{t:%F} 00:00:00,{t:%T},{y}", "Date,Time,level\n"),
+    "numpy": table("{epoch} {y}", "# t level\n"),
+    "zeros after a power cut": table(foot="\0\0\0\n"),
     "mixed formats": table().replace("2024-01-13 ", "2024/01/13T"),
     "date and time apart": table("{t:%d/%m/%Y},{t:%I:%M:%S %p},{y}", "Date,Time,level\n"),
     "epoch": table("{epoch},{y}"),
@@ -116,7 +124,7 @@ def test_a_zone_applies_only_to_times_that_name_none(source):
 )
 def test_doubt_gets_a_message_whose_option_settles_it(run, content, cause, cure):
     refused = run(content)
-    assert (refused.code, refused.table) == (2, [])
+    assert (refused.code, refused.table) == (1, [])
     assert cause in refused.said
     assert cure.split()[0] in refused.said
     assert len(run(content, *cure.split()).smoothed) == 1
@@ -142,7 +150,7 @@ def test_doubt_gets_a_message_whose_option_settles_it(run, content, cause, cure)
 )
 def test_a_refusal_names_its_cause(run, content, options, cause):
     refused = run(content, *options)
-    assert refused.code == 2
+    assert refused.code == 1
     assert cause in refused.said
 
 
