@@ -1,7 +1,7 @@
 """`planish replay`."""
 
 import math
-import time as clock
+import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,16 +9,18 @@ import typer
 
 from ..files.hints import Hints
 from ..notices import Fatal
+from .reading import File, reporting, with_hints
 from .run import Config
-from .smooth import Column, Decimal, Encoding, Entity, File, Header, Order, Separator, Time, Unit, Zone, reporting
 
 if TYPE_CHECKING:
     from ..messages import Publications
     from ..transport.settings import BrokerSettings
 
 
+@with_hints
 def replay(
     file: File,
+    hints: Hints,
     broker: Annotated[
         str | None, typer.Option(metavar="URL", help="Where to publish.", show_default="mqtt://127.0.0.1:1883")
     ] = None,
@@ -30,16 +32,6 @@ def replay(
         float, typer.Option(metavar="SECONDS", min=0, help="Cut longer pauses short.", show_default=False)
     ] = math.inf,
     config: Config = None,
-    column: Column = None,
-    time: Time = None,
-    entity: Entity = None,
-    header: Header = None,
-    separator: Separator = None,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
-    date_order: Order = None,
-    time_unit: Unit = None,
-    timezone: Zone = "UTC",
 ) -> None:
     """Publish a file's readings to a broker, with their recorded times."""
     import asyncio
@@ -57,10 +49,9 @@ def replay(
         raise Fatal("--topic cannot hold +, # or control characters")
     topic = topic or f"replay/{topic_level(file.stem)}"
     settings = load(config, {"broker": {"url": broker}}).broker
-    hints = Hints(column, time, entity, header, separator, encoding, decimal, date_order, time_unit, timezone)
     with reporting() as progress, open_recording(file, hints, progress) as recording:
         rows = recording.rows.height
-        batches = messages(recording, topic, clock.time(), speed, longest_wait)
+        batches = messages(recording, topic, time.time(), speed, longest_wait)
         sent = asyncio.run(_publish(settings, batches, lambda sent: progress("Publishing", sent / rows)))
     left = f"; {rows - sent:,} row(s) held no reading, and planish smooth lists them" if sent < rows else ""
     typer.echo("\n".join([*findings(recording), f"published {sent:,} messages under {topic}{left}"]), err=True)
@@ -77,8 +68,8 @@ async def _publish(
     try:
         async with connect(settings, client) as connection:
             for due, batch in batches:
-                start = start or clock.monotonic()
-                while (wait := start + due - clock.monotonic()) > 0:
+                start = start or time.monotonic()
+                while (wait := start + due - time.monotonic()) > 0:
                     await connection.wait(wait)
                 await connection.publish(batch)
                 if client.notices.refused:

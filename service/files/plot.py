@@ -64,7 +64,7 @@ class Plot:
             axes.xaxis.set_major_locator(locator := AutoDateLocator(UTC))  # type: ignore[no-untyped-call]
             axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, UTC))  # type: ignore[no-untyped-call]
         axes.plot(t, raw, ".", color="0.65", markersize=2.5, label="raw")
-        gaps = np.flatnonzero(np.diff(t) > np.ptp(t) / 20) + 1 if len(t) > _FEW_POINTS else []
+        gaps = 1 + np.flatnonzero((np.diff(t) > np.ptp(t) / 20) & (len(t) > _FEW_POINTS))
         line = np.insert([t, value], gaps, np.nan, axis=1)
         axes.plot(*line, color="tab:blue", linewidth=0.9, label="smoothed", zorder=3)
         for marked, marker, color in ((Flag.OUTLIER, "x", "tab:red"), (Flag.STEP, "^", "tab:green")):
