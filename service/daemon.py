@@ -87,7 +87,6 @@ class Daemon:
         self._client = Client(
             client_id,
             keeps_session=broker.url is not None,
-            resumes=broker.url is not None and bool(store.session.filters),
             will_topic=self._status_topic if broker.announce else None,
             largest_payload=settings.limits.payload_bytes,
             outbox=self.recorder.outbox,
@@ -103,8 +102,9 @@ class Daemon:
         finally:
             slow.cancel()
         gc.freeze()  # or each full collection would walk through all of numba
+        log.info("reading the store in %s", self._store.folder)
         self.recorder.recover()
-        log.info("%d series resumed from %s", len(self.engine), self._store.folder)
+        log.info("%d series resumed", len(self.engine))
 
     async def stay_connected(self) -> None:
         pause, loop = _SHORTEST_PAUSE, asyncio.get_running_loop()
@@ -112,30 +112,34 @@ class Daemon:
             started = loop.time()
             try:
                 async with connect(self._broker, self._client) as connection:
-                    await self._use(connection)
+                    if self._store.session.filters or not connection.resumed:
+                        await self._use(connection)
+                await self._discard_unknown_session()
             except BrokerError as fault:
                 self._report(fault)
             self.recorder.outbox.rewind()
             pause = _SHORTEST_PAUSE if loop.time() - started > _LONGEST_PAUSE else min(2 * pause, _LONGEST_PAUSE)
             await asyncio.sleep(pause * random.uniform(0.5, 1))
 
+    async def _discard_unknown_session(self) -> None:
+        """Its subscriptions cannot be listed, and any that overlap ours would bring each message twice."""
+        async with connect(self._broker, Client(self._client.id)):
+            why = "the store is new, so the session that the broker kept under our client id was discarded"
+            self.notices.refuse("session_lost", "", why)
+
     async def _use(self, connection: Connection) -> None:
         self.status.connected, self.status.reconnects = True, self._connections
         self._connections += 1
-        if self._client.resumes and not connection.resumed:
+        if self._client.keeps_session and self._store.session.filters and not connection.resumed:
             why = "the broker no longer has our session, so messages published while we were away are lost"
             self.notices.refuse("session_lost", "", why)
         await self.recorder.make_room()
         relay = Relay(connection, self.recorder, self._subscriptions, self.status, self._overhear)
-        await self._subscribe(connection)
-        self._announce(status=ONLINE, prefix=self._settings.output.prefix.encode())
         reminder = asyncio.get_running_loop().call_later(self._broker.silence_warning, self._report_silence)
         try:
+            await self._subscribe(connection)
+            self._announce(status=ONLINE, prefix=self._settings.output.prefix.encode())
             await relay.run()
-        except BrokerError:
-            self.status.connected = False
-            await relay.drain()
-            raise
         except asyncio.CancelledError:
             self.status.broker_fault = "stopping"
             await relay.drain()
@@ -145,13 +149,14 @@ class Daemon:
             raise
         finally:
             reminder.cancel()
+            await connection.close()
+            await relay.drain()
 
     async def _subscribe(self, connection: Connection) -> None:
         wanted = self._subscriptions.requested
         filters = disjoint([*wanted, _DROPPED]) if self._broker.watch_drops and self._broker.url else wanted
         stale = [old for old in self._store.session.filters if old not in filters and connection.resumed]
         self._store.remember(Session(self._client.id, (*filters, *stale)))
-        self._client.resumes = self._client.keeps_session
         codes = dict(zip(filters, await connection.subscribe(filters, instead_of=stale), strict=False))
         self._store.remember(Session(self._client.id, tuple(filters)))
         denied = [text for text in wanted if codes.get(text, 0) >= 0x80]

@@ -38,16 +38,16 @@ class Recorder:
         self._may_append.set()
 
     def recover(self) -> None:
-        """Bring the engine to where it was, and queue the QoS 1 outputs that the broker may lack."""
+        """Bring the engine to where it was, and queue the outputs that the broker may lack."""
         latest, delivered = self._snapshots.latest, self.journal.progress.delivered
         with explaining(self._folder):
             self.engine.restore(self._snapshots.slices())
             if latest.position > delivered:
-                self._queue(latest.position, [group for group in latest.undelivered if group.qos])
+                self._queue(latest.position, latest.undelivered)
             for position, entry in self.journal.after(latest.position):
                 outputs = self._call(entry, publish=position > delivered)
-                if position > delivered:
-                    self._queue(position, [group for group in outputs if group.qos])
+                if position > delivered:  # a tick gives its outputs regardless
+                    self._queue(position, outputs)
 
     async def make_room(self) -> None:
         """Wait, if the disk is behind. The journal may be used from then until the next `await`."""

@@ -51,7 +51,7 @@ class BatchingConnection(Connection, asyncio.Protocol):
             client.id,
             username=settings.username,
             password=password.encode() if password else None,
-            clean_start=not client.resumes,
+            clean_start=not client.keeps_session,  # Mosquitto never saves a session that began with a clean start
             will=mqtt5.Will(client.will_topic, payload=OFFLINE, retain=True) if client.will_topic else None,
             keep_alive=math.ceil(settings.keep_alive),
             session_expiry_interval=int(settings.session_expiry) if client.keeps_session else 0,
@@ -66,7 +66,7 @@ class BatchingConnection(Connection, asyncio.Protocol):
         if self._transport and self._terms and not self.fault:
             self._write(mqtt5.DisconnectPacket().write())
             self._read(True)  # closing with input unread would reset the connection, and the goodbye might be lost
-            self._overrun, deadline = True, self._loop.time() + 1
+            deadline = self._loop.time() + 1
             while not self.fault and self._loop.time() < deadline:
                 await asyncio.sleep(0.005)
         self._fail(BrokerError("the connection was closed"))

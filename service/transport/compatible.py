@@ -50,7 +50,7 @@ class CompatibleConnection(Connection):
         if settings.speaks_mqtt5:
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             properties.SessionExpiryInterval = int(settings.session_expiry) if client.keeps_session else 0
-            session = {"protocol": aiomqtt.ProtocolVersion.V5, "clean_start": not client.resumes}
+            session = {"protocol": aiomqtt.ProtocolVersion.V5, "clean_start": not client.keeps_session}
             session["properties"] = properties
         self._mqtt = _Mqtt(
             settings.host,

@@ -24,7 +24,6 @@ class Client:
 
     id: str = field(default_factory=lambda: f"planish-{secrets.token_hex(4)}")
     keeps_session: bool = False
-    resumes: bool = False  # a session that it made before
     will_topic: str | None = None
     largest_payload: int = 1 << 28
     outbox: Outbox = field(default_factory=Outbox)

@@ -1,0 +1,102 @@
+"""A fault of the disk, the store or our rights gives a message that names the cause."""
+
+import resource
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from tests.delivery.rig import NO_TIMERS, fed, get, metric
+from tests.servers import Client, Daemon, Mosquitto, program, wait_until
+
+
+def test_a_full_disk_stops_intake_until_space_returns(tmp_path, broker):
+    with (
+        Daemon(tmp_path, broker.url, "--pipeline", "H", config=NO_TIMERS) as daemon,
+        Client(broker.port, "smooth/#") as client,
+    ):
+        client.publish("a", *"123")
+        client.outputs("smooth/a", 2)
+        full = (daemon.state / "journal.db-wal").stat().st_size
+        for turn, ending in enumerate(["space returns", "killed meanwhile"]):
+            unlimited = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (full, resource.RLIM_INFINITY))
+            client.publish(f"b{turn}", *"456")
+            wait_until(lambda: get(daemon, "/readyz")[0] == 503)
+            assert "disk full" in daemon.log
+            assert client.payloads(f"smooth/b{turn}") == []
+            if ending == "space returns":
+                resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, unlimited)
+            else:
+                daemon.kill()
+                daemon.start()
+            assert fed(client, f"b{turn}") == [4, 5, 6]
+            assert get(daemon, "/readyz")[0] == 200
+
+
+def scramble_a_slice(path):
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE slices SET data = zeroblob(length(data)) WHERE rowid = 2")
+
+
+def raise_the_version(path):
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA user_version = 99")
+
+
+def test_a_store_that_cannot_be_read_is_reported_and_left_alone(tmp_path, broker):
+    with Daemon(tmp_path, broker.url, "--pipeline", "H") as daemon, Client(broker.port, "smooth/#") as client:
+        fed(client, "a")
+        daemon.stop()
+        daemon.wait = False
+        for name, damage, message in [
+            ("journal.db", lambda path: path.write_bytes(b"not a database" * 999), "is corrupt"),
+            ("snapshots.db", lambda path: path.write_bytes(path.read_bytes()[:70_000]), "is corrupt"),
+            ("snapshots.db", scramble_a_slice, "is corrupt"),
+            ("snapshots.db", raise_the_version, "newer planish"),
+        ]:
+            path = daemon.state / name
+            intact = path.read_bytes()
+            damage(path)
+            damaged = path.read_bytes()
+            assert daemon.start().process.wait(60) == 1
+            assert message in daemon.log
+            assert "Traceback" not in daemon.log
+            assert path.read_bytes() == damaged
+            path.write_bytes(intact)
+
+
+@pytest.fixture
+def guarded(tmp_path):
+    """The user `planish` may read in/ and write nothing but its status."""
+    passwords, acl = tmp_path / "passwords", tmp_path / "acl"
+    passwords.write_text("planish:right-secret\n")
+    subprocess.run([program("mosquitto_passwd", "mosquitto"), "-U", passwords], check=True)
+    acl.write_text("topic readwrite #\nuser planish\ntopic read in/#\ntopic write planish/#\n")
+    with Mosquitto(tmp_path / "broker", f"password_file {passwords}", f"acl_file {acl}") as broker:
+        yield broker
+
+
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_a_wrong_password_is_named_and_not_shown(tmp_path, guarded, protocol):
+    url = guarded.url.replace("//", "//planish:wrong-secret@")
+    with Daemon(tmp_path, url, config=f'[broker]\nprotocol = "{protocol}"', wait=False) as daemon:
+        assert daemon.process.wait(60) == 1
+        assert "check broker.username and broker.password" in daemon.log
+        assert "wrong-secret" not in daemon.log
+
+
+def test_what_an_acl_denies_is_reported(tmp_path, guarded):
+    (tmp_path / "password").write_text("right-secret\n")
+    config = f'[broker]\nusername = "planish"\npassword_file = "{tmp_path}/password"\nsilence_warning = "2s"'
+    topics = "--topic", "in/#", "--topic", "forbidden/#"
+    with (
+        Daemon(tmp_path, guarded.url, "--pipeline", "H", *topics, config=config) as daemon,
+        Client(guarded.port) as client,
+    ):
+        client.publish("in/a", *"123")
+        client.publish("forbidden/a", *"123")
+        daemon.wait_for_log("publish_denied 'smooth/in/a': the broker refused an output: not authorized")
+        daemon.wait_for_log("silent_subscription 'forbidden/#'")
+        assert metric(daemon, 'reason="silent_subscription"') == 1
+        assert "right-secret" not in daemon.log + get(daemon, "/metrics")[1]
