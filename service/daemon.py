@@ -149,8 +149,8 @@ class Daemon:
             raise
         finally:
             reminder.cancel()
-            await connection.close()
-            await relay.drain()
+            if lost := await relay.finish():
+                self.notices.refuse("overload", "", "the connection ended with more input than we can hold", count=lost)
 
     async def _subscribe(self, connection: Connection) -> None:
         wanted = self._subscriptions.requested

@@ -18,6 +18,7 @@ from .subscriptions import Subscriptions
 
 _GATHER = 0.002  # seconds of waiting after a small batch, because each batch has a fixed cost
 _SMALL_BATCH = 256
+_MOST_UNSENT = 200_000  # outputs that draining may pile up
 _RETRY = 1.0  # seconds between attempts to write the journal
 _LONGEST_SLEEP = 10.0  # timers follow the wall clock, which can jump
 
@@ -64,11 +65,21 @@ class Relay:
                     await self._tick_if_due()
 
     async def drain(self) -> None:
-        """Take in what has arrived, even if the connection is lost: not all of it would come again."""
-        remaining = len(self._connection.inbox)
-        goal = self._status.messages_in + remaining
-        while (self._parcel or self._status.messages_in < goal) and await self._relay_batch():
+        """Take in what has arrived so far, without waiting for the broker."""
+        outbox, goal = self._recorder.outbox, self._status.messages_in + len(self._connection.inbox)
+        while (self._parcel or self._status.messages_in < goal) and outbox.added - outbox.sent < _MOST_UNSENT:
+            if not await self._relay_batch():
+                return
             await asyncio.sleep(0)
+
+    async def finish(self) -> int:
+        """Close the connection and drain, since not all input would come again. Returns how many messages are lost."""
+        await self._connection.close()
+        await self.drain()
+        left = [self._parcel] if self._parcel else []
+        while self._connection.inbox:
+            left.append(self._unpack(*self._connection.inbox.take()))
+        return sum(len(parcel.batch) - sum(map(bool, parcel.packet_ids)) for parcel in left)
 
     async def _relay_batch(self) -> bool:
         """False if the journal cannot be written."""

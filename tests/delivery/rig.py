@@ -111,7 +111,7 @@ class FastClient:
 
 
 class Proxy:
-    """Stands between the daemon and the broker. Bytes in a direction that is `lost` vanish until the next connection."""
+    """Stands before the broker. Bytes in a direction that is `lost` vanish until the next connection."""
 
     def __init__(self, broker_port):
         self.lost, self.vanished = set(), b""
