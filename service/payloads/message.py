@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from math import inf, isnan
+from math import isnan
+from operator import attrgetter
 from sys import intern
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from .formats import lines, senml, tree
 from .judge import WHY, Judge, device_of
@@ -26,7 +29,7 @@ def as_text(payload: bytes) -> str:
     return payload.decode(errors="replace").strip(_PADDING + "\N{BYTE ORDER MARK}")
 
 
-class Found(NamedTuple):
+class Found(msgspec.Struct, gc=False):
     source: Source
     value: float
     sample: Sample
@@ -75,7 +78,7 @@ class Message:
             self.skipped.append((None, profile.otherwise))
 
     def take(self, samples: Iterable[Sample | Refusal]) -> None:
-        """Judge a format's samples, and sort the readings by time."""
+        """Judge a format's samples, in an order that does not depend on that of an object's fields."""
         limits = self._limits
         for count, sample in enumerate(samples, 1):
             if isinstance(sample, Refusal):
@@ -87,7 +90,7 @@ class Message:
             if len(self.found) > limits.readings or count > limits.fields:
                 raise past_limit("readings", limits.readings)
         if len(self.found) > 1:
-            self.found.sort(key=_order)
+            self.found.sort(key=attrgetter("source.key", "source.path"))
 
     def _judge_one(self, sample: Sample) -> str:
         """Why a sample is left alone, if it is."""
@@ -120,8 +123,3 @@ class Message:
             return unit
         sibling = self.document.get(unit.strip("{}")) if type(self.document) is dict else None
         return sibling if type(sibling) is str else ""
-
-
-def _order(found: Found) -> tuple[float, tuple[str, ...], tuple[str, ...]]:
-    seconds = found.sample.stamp[0]
-    return inf if isnan(seconds) else seconds, found.sample.key, found.sample.path

@@ -50,7 +50,7 @@ def names_a_quantity(name: str) -> bool:
 def _role(name: str, in_payload: bool) -> Role | None:
     """None if the name holds only numbers and qualifiers."""
     words = [word.lower() for word in _WORD.findall(_NOISE.sub(" ", name))]
-    whole = " ".join(words) if in_payload else None
+    whole = " ".join(words)
     numbered = False
     while words and (words[-1].isdecimal() or words[-1] in VOCABULARY.qualifiers):
         numbered |= words.pop().isdecimal()
@@ -59,10 +59,11 @@ def _role(name: str, in_payload: bool) -> Role | None:
     phrases = {*words, *map(" ".join, pairwise(words))}
     endings = words[-1], " ".join(words[-2:])
     for names in VOCABULARY.names:
-        if names.role == "identifier" and numbered:
-            continue
+        if numbered and names.role in ("identifier", "time"):
+            continue  # "port1" is a place, and "AT101" an instrument
         if (
-            whole in names.field
+            whole in names.whole
+            or (in_payload and whole in names.field)
             or not names.anywhere.isdisjoint(phrases)
             or not names.last.isdisjoint(endings)
             or words[-1].endswith(names.suffix)

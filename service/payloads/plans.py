@@ -1,16 +1,18 @@
 """What is kept for each topic so that its next message can take the fast path."""
 
-from math import isnan
+from collections.abc import Iterable
+from itertools import repeat
 from typing import Any
 
 import msgspec
 
 from .judge import Judge
 from .message import Found, Message
+from .samples import NO_STAMP, Stamp, in_time
 from .shapes import BARE, Outline, Shape, Shapes, is_plain, types_of
 from .stamps import epoch_ticks
 
-_LONGEST_PINS = 512  # characters
+_LONGEST_PINS = 2048  # characters
 _EXACT = 2.0**53
 
 
@@ -24,37 +26,46 @@ class Plan(msgspec.Struct, gc=False):
     trusted: bool = False
     fruitful: bool = False  # the topic has carried readings
 
-    def learn(self, message: Message, payload: bytes, read: list[tuple[Found, int]], shapes: Shapes) -> None:
+    def rows(self, shape: Shape, record: Any, arrival: float) -> Iterable[tuple[int, Any, Stamp]]:
+        """The readings in a record that is neither bare nor flat. A value may be plain digits in quotes."""
+        if not shape.values:
+            return ()
+        values, read = shape.values(record), self.judge.clock.read
+        if not shape.clocks:
+            return zip(self.series, values, repeat(NO_STAMP))
+        if not shape.batched:
+            return zip(self.series, values, repeat(read(shape.clocks(record), arrival)))
+        stamps = map(read, shape.clocks(record), repeat(arrival))
+        return sorted(zip(self.series, values, stamps, strict=False), key=in_time)
+
+    def learn(self, message: Message, payload: bytes, read: list[tuple[int, Found, Stamp]], shapes: Shapes) -> None:
         """Take the shape of a message that has just been read in full, if its like can be read without care."""
-        values = [found.sample for found, _ in read]
-        if any(isnan(found.value) for found, _ in read):
-            return
+        samples, comma = [found.sample for _, found, _ in read], self.judge.decimal == ","
         if message.document is None:
-            if len(read) == 1 and not values[0].path and self.judge.decimal != ",":
-                self.shape, self.series = BARE, read[0][1]
+            if len(read) == 1 and not samples[0].path and not comma:
+                self.shape, self.series = BARE, read[0][0]
             return
-        clocks = {sample.clock for sample in values}
-        if len(clocks) > 1 or not all(is_plain(sample.raw) for sample in values):
+        for sample in samples:
+            if not is_plain(sample.raw) or (comma and type(sample.raw) is str):
+                return
+        places, clocks = tuple([one.place for one in samples]), tuple([one.clock for one in samples if one.clock])
+        if 0 < len(clocks) < len(places):
             return
-        if self.judge.decimal == "," and any(type(sample.raw) is str for sample in values):
-            return
-        places = tuple([sample.place for sample in values])
-        pins = tuple(sorted(set(message.consulted).difference(places), key=repr))
-        clock = clocks.pop() if clocks else None
-        outline = Outline(types_of(message.document), places, clock, pins, not self.judge.clock.unit)
+        pins = tuple(sorted(pinned, key=repr)) if (pinned := set(message.consulted).difference(places)) else ()
+        clocks = clocks[:1] if len(set(clocks)) == 1 else clocks
+        outline = Outline(types_of(message.document), places, clocks, pins, not self.judge.clock.unit)
         if not (shape := shapes.find(outline, len(payload))):
             return
         try:
             record = shape.decode(payload)
         except ValueError:  # it was not strict JSON
             return
-        self.pinned = shape.pins and shape.pins(record)
-        if shape.pins and not _comparable(self.pinned):
-            self.pinned = None
-            return
-        self.shape, self.series = shape, tuple([series for _, series in read])
         if shape.flat:
-            self.series, self.trusted, self.ticks = self.series[0], values[0].stamp[1], epoch_ticks(record.stamp) or 1.0
+            self.shape, self.series, self.trusted = shape, read[0][0], samples[0].stamp[1]
+            self.ticks = epoch_ticks(record.stamp) or 1.0
+        elif not shape.pins or _comparable(shape.pins(record)):
+            self.shape, self.series = shape, tuple([series for series, _, _ in read])
+            self.pinned = shape.pins and shape.pins(record)
 
 
 def _comparable(pinned: Any) -> bool:

@@ -16,7 +16,7 @@ from .message import NOT_A_NUMBER, Message
 from .plans import Plan
 from .readings import OFFLINE, Description, Directory, Explanation, Reading, Readings, Source
 from .rules import Limits, ReadRule
-from .samples import NO_STAMP, Refusal, Sample
+from .samples import NO_STAMP, Refusal, Sample, Stamp, in_time
 from .shapes import BARE, Shapes
 from .topics import has_wildcard, matches
 from .vocabulary import VOCABULARY
@@ -66,14 +66,11 @@ class Reader:
                         rows += _pack(position, plan.series, record, nan, False)
                         continue
                     if shape.pins is None or shape.pins(record) == plan.pinned:
-                        stamp, trusted = NO_STAMP
-                        if shape.clock:
-                            stamp, trusted = plan.judge.clock.read(shape.clock(record), batch.arrivals[position])
-                        for series, value in zip(plan.series, shape.values(record)):  # noqa: B905 - it is slower
+                        for series, value, (stamp, trusted) in plan.rows(shape, record, batch.arrivals[position]):
                             rows += _pack(position, series, float(value), stamp, trusted)
                         continue
-            for row in self._read_in_full(topic, payload, batch.arrivals[position]):
-                rows += _pack(position, *row)
+            for series, value, (stamp, trusted) in self._read_in_full(topic, payload, batch.arrivals[position]):
+                rows += _pack(position, series, value, stamp, trusted)
         table = np.frombuffer(rows, _ROW)
         return Readings(*[table[column].copy() for column in Readings._fields])
 
@@ -86,11 +83,10 @@ class Reader:
         readings, skipped = [], [(_field(sample), why) for sample, why in message.skipped]
         skipped += [(field, refusal.why) for field, refusal in message.refused]
         skipped += [("", f"marks the series of {device} as unavailable") for device in message.gone]
-        for found in message.found:
+        for found, (seconds, trusted) in sorted([(one, one.sample.stamp) for one in message.found], key=in_time):
             if found.doubtful and not found.starts_series and self._directory.find(found.source, False) < 0:
                 skipped.append((found.source.field, WHY["state"]))
             else:
-                seconds, trusted = found.sample.stamp
                 readings.append(Reading(found.source, found.value, seconds if trusted else None))
         return Explanation(readings, list(dict.fromkeys(skipped)), message.profile.name)
 
@@ -118,7 +114,7 @@ class Reader:
         topics, self._redescribed = self._redescribed, set()
         return topics
 
-    def _read_in_full(self, topic: str, payload: bytes, arrival: float) -> list[tuple[int, float, float, bool]]:
+    def _read_in_full(self, topic: str, payload: bytes, arrival: float) -> list[tuple[int, float, Stamp]]:
         if self._shapes.full or len(self._plans) > self._limits.series + _SPARE_PLANS:
             self._plans.clear()
             self._shapes = Shapes()
@@ -132,7 +128,7 @@ class Reader:
         read, complete = [], True
         for found in message.found:
             if (series := self._directory.find(found.source, found.starts_series)) >= 0:
-                read.append((found, series))
+                read.append((series, found, found.sample.stamp))
             elif found.starts_series:
                 complete = False
             else:
@@ -144,8 +140,8 @@ class Reader:
         if message.plannable and complete and not message.refused:
             plan.learn(message, payload, read, self._shapes)
         if message.gone:
-            return [(one, OFFLINE, *NO_STAMP) for device in message.gone for one in self._directory.of_device(device)]
-        return [(series, found.value, *found.sample.stamp) for found, series in read]
+            return [(one, OFFLINE, NO_STAMP) for device in message.gone for one in self._directory.of_device(device)]
+        return sorted([(series, found.value, stamp) for series, found, stamp in read], key=in_time)
 
     def _new_plan(self, topic: str) -> Plan:
         plan = self._plans[topic] = Plan(*self._interpreter.judge(topic))

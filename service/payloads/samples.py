@@ -1,6 +1,7 @@
 """What every format is parsed into, before anything is judged."""
 
-from math import nan
+from math import inf, isnan, nan
+from typing import Any
 
 import msgspec
 
@@ -20,6 +21,12 @@ class Sample(msgspec.Struct, gc=False):
     why: str = ""  # if the format itself says that this is no measurement
     place: Place = ()
     clock: Place | None = None  # where the stamp lies
+
+
+def in_time(row: tuple[Any, ...]) -> float:
+    """Sorts rows that end in a stamp. One without was taken just now."""
+    seconds = row[-1][0]
+    return inf if isnan(seconds) else seconds
 
 
 class Refusal(Exception):

@@ -1,7 +1,7 @@
 """The fast path: a typed decoder that accepts only JSON which would be read just like a message already seen."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import nan
 from operator import attrgetter
 from typing import Annotated, Any, NamedTuple
@@ -31,7 +31,7 @@ _PRICE = 16
 _OVERHEAD = 512  # bytes that stand for the fixed cost of a shape
 _MOST_CREDIT = 1 << 18
 _MOST_BYTES = 1 << 21
-_LARGEST_PAYLOAD = 1 << 15
+_LARGEST_PAYLOAD = 1 << 16
 
 Getter = Callable[[Any], Any]
 
@@ -39,16 +39,17 @@ Getter = Callable[[Any], Any]
 class Outline(NamedTuple):
     types: Any
     values: tuple[Place, ...]
-    clock: Place | None
+    clocks: tuple[Place, ...]  # none, one for all the values, or one for each
     pins: tuple[Place, ...]  # values that must stay as they were
     sized_clock: bool  # a numeric stamp's unit follows from its size
 
 
 class Shape(msgspec.Struct, eq=False):
     decode: Getter
-    values: Getter = lambda record: ()  # in the order of the readings, and then one to spare
-    clock: Getter | None = None
+    values: Getter | None = None
+    clocks: Getter | None = None
     pins: Getter | None = None
+    batched: bool = False  # each value has its own clock
     flat: bool = False  # its records have one number, `value`, and a numeric `stamp` or NaN
 
 
@@ -99,39 +100,55 @@ class Shapes:
 
 
 def _build(outline: Outline) -> Shape:
-    attributes: dict[Place, str] = {}
-    leaves: dict[Place, object] = {}
-    special = {outline.clock: "stamp"} | ({outline.values[0]: "value"} if outline.values else {})
+    types, values, clocks, pins, sized_clock = outline
+    read = dict(zip(values + clocks, ("value", "stamp"), strict=False))
+    if len(values) == 1 and sized_clock and not pins and all(_is_top_number(types, place) for place in read):
+        names = [read.get((step,), f"f{position}") for position, step in enumerate(_steps(types))]
+        flat = _record(types, names, {}, {} if clocks else {"stamp": nan})
+        return Shape(msgspec.json.Decoder(flat).decode, flat=True)
+    attributes = dict(_attributes(types, (), ""))
 
-    def declare(types: Any, place: Place, prefix: str) -> Any:
-        if type(types) is not tuple:
-            attributes[place], leaves[place] = prefix[1:], types
-            return _LEAVES[types]
-        keys, children = types
-        fields = []
-        for position, child in enumerate(children):
-            where = (*place, position if keys is None else keys[position])
-            name = special.get(where, f"f{position}")
-            fields.append((name, declare(child, where, f"{prefix}.{name}")))
-        return msgspec.defstruct(
-            "Record",
-            fields,
-            namespace={"stamp": nan} if outline.clock is None else {},
-            rename=keys and {name: key for (name, _), key in zip(fields, keys, strict=True)},
-            array_like=keys is None,
-            forbid_unknown_fields=True,
-            gc=False,
-        )
+    def getter(places: Sequence[Place]) -> Getter | None:
+        return attrgetter(*(attributes[place] for place in places)) if places else None
 
-    def getter(places: Sequence[Place]) -> Getter:
-        return attrgetter(*(attributes[place] for place in places))
+    # An attrgetter gives a tuple only of two or more, so the values end with one to spare.
+    decode = msgspec.json.Decoder(_declare(types, {})).decode
+    return Shape(decode, getter(values + values[:1]), getter(clocks), getter(pins), batched=len(clocks) > 1)
 
-    shape = Shape(msgspec.json.Decoder(declare(outline.types, (), "")).decode)
-    if outline.values:  # an attrgetter gives a tuple only of two or more
-        shape.values = getter((*outline.values, outline.values[0]))
-    shape.clock = None if outline.clock is None else getter([outline.clock])
-    shape.pins = getter(outline.pins) if outline.pins else None
-    read = outline.values if outline.clock is None else (*outline.values, outline.clock)
-    numbers_on_top = all(len(place) == 1 and type(leaves[place]) is int for place in read)
-    shape.flat = len(outline.values) == 1 and not outline.pins and numbers_on_top and outline.sized_clock
-    return shape
+
+def _steps(types: Any) -> Sequence[str | int]:
+    keys, children = types
+    return range(len(children)) if keys is None else tuple(keys)
+
+
+def _is_top_number(types: Any, place: Place) -> bool:
+    return len(place) == 1 and type(types[1][_steps(types).index(place[0])]) is int
+
+
+def _attributes(types: Any, place: Place, name: str) -> Iterator[tuple[Place, str]]:
+    if type(types) is tuple:
+        for position, (step, child) in enumerate(zip(_steps(types), types[1], strict=True)):
+            yield from _attributes(child, (*place, step), f"{name}.f{position}")
+    else:
+        yield place, name[1:]
+
+
+def _declare(types: Any, declared: dict[object, Any]) -> Any:
+    if type(types) is not tuple:
+        return _LEAVES[types]
+    if types not in declared:  # a batch's rows share one class
+        declared[types] = _record(types, [f"f{position}" for position in range(len(types[1]))], declared, {})
+    return declared[types]
+
+
+def _record(types: Any, names: list[str], declared: dict[object, Any], constants: dict[str, float]) -> Any:
+    keys, children = types
+    return msgspec.defstruct(
+        "Record",
+        [(name, _declare(child, declared)) for name, child in zip(names, children, strict=True)],
+        namespace=constants,
+        rename=dict(zip(names, keys, strict=True)) if keys else None,
+        array_like=keys is None,
+        forbid_unknown_fields=True,
+        gc=False,
+    )

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from datetime import UTC, datetime
+from datetime import datetime
 from math import inf, isfinite
 from zoneinfo import ZoneInfo
 
@@ -18,6 +18,7 @@ _YEAR_1901, _YEAR_2000, _YEAR_2100 = -2177452800.0, 946684800.0, 4102444800.0
 # A number between 2000 and 2100 in one of the units lies in an odd band. Any other is an uptime or an unset clock.
 EDGES = (*(year * ticks for ticks in _TICKS.values() for year in (_YEAR_2000, _YEAR_2100)), inf)
 
+_EPOCH = datetime(1970, 1, 1)
 _NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
@@ -33,7 +34,7 @@ def epoch_ticks(number: float) -> float | None:
 
 def _parsed(raw: object) -> float | datetime | None:
     if not isinstance(raw, str):
-        return as_float(raw) if type(raw) in (int, float) else None
+        return raw if type(raw) is float else as_float(raw) if type(raw) is int else None
     if _NUMERAL.fullmatch(raw):
         return float(raw)
     if ":" not in raw and "T" not in raw:
@@ -75,5 +76,5 @@ class Clock(msgspec.Struct, frozen=True):
             both = (moment.replace(tzinfo=self.zone, fold=fold).timestamp() for fold in (0, 1))
             seconds = min(both, key=lambda candidate: abs(candidate - arrival))
         else:
-            return moment.replace(tzinfo=UTC).timestamp(), False
+            return (moment - _EPOCH).total_seconds(), False
         return seconds, _YEAR_1901 < seconds < _YEAR_2100 and not -86400 < seconds < _YEAR

@@ -25,6 +25,7 @@ class Names(msgspec.Struct, forbid_unknown_fields=True):
     role: Role
     anywhere: frozenset[str] = frozenset()
     last: frozenset[str] = frozenset()
+    whole: frozenset[str] = frozenset()
     field: frozenset[str] = frozenset()
     suffix: tuple[str, ...] = ()
 

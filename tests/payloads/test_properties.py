@@ -21,6 +21,9 @@ LEAVES = [
     *("1773480600", "2026-03-14T09:30:00Z", "2026-03-14 10:30:00", "1970-01-01T00:00:19Z", math.inf),
 ]
 TOPICS = ["a/b", "a/state", "a/status", "a/online", "a/energy", "zigbee2mqtt/x", "rtl_433/h/events", "N/1/a/0/State"]
+STEADY = [
+    name for name, case in CASES.items() if case["payload"][:1] == "{" and case["expect"] and name != "non_finite"
+]
 RULES = [
     {},
     {"key": ["id", "temp.name"]},
@@ -35,6 +38,9 @@ def document(rng, depth=0):
     pick = rng.random()
     if depth == 3 or pick < (0.7 if depth else 0.1):
         return rng.choice(LEAVES[:6] if rng.random() < 0.6 else LEAVES)
+    if pick > 0.93:  # a time batch
+        row = document(rng, 2)
+        return [{"ts": NOW + rng.randint(0, 1), "temp": 1.5, "a": varied(rng, row)} for _ in range(3)]
     if pick < 0.85:
         return {rng.choice(NAMES): document(rng, depth + 1) for _ in range(rng.randint(1, 4))}
     return [document(rng, depth + 1) for _ in range(rng.randint(0, 3))]
@@ -86,12 +92,10 @@ def test_caches_restarts_and_batch_cuts_change_nothing(seed):
     assert len(cached.table.sources) > 100
 
 
-@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case["expect"] and case["payload"][0] == "{"])
+@pytest.mark.parametrize("name", [*STEADY, "esphome_state", "tb_batch"])
 def test_a_device_with_a_steady_shape_takes_the_fast_path(name, monkeypatch):
     case, rig = CASES[name], Rig()
     first = rig.rows(case["topic"], payload_of(case))
-    if name in ("telegraf_batch", "tb_gateway", "non_finite"):  # several clocks, or not strict JSON
-        return
     monkeypatch.setattr(rig.table, "find", None)
     assert repr(rig.rows(case["topic"], payload_of(case))) == repr(first)
 
