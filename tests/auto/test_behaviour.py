@@ -194,6 +194,14 @@ def test_a_quantised_sensor_that_moves_by_one_count_is_followed():
     assert run(y).value[steady].tolist() == y[steady].tolist()
 
 
+@pytest.mark.parametrize("slope", [0.3, 0.7, 0.9, 1.9])
+def test_a_quantised_sensor_on_the_move_is_smoothed_and_not_doubted(slope):
+    y = np.round(slope * T)
+    out = run(y)
+    assert np.abs(out.value - slope * T)[50:].mean() < np.abs(y - slope * T).mean()
+    assert set(out.flag[50:]) == {"ok"}
+
+
 def test_flicker_between_two_counts_is_averaged():
     out = run(np.round(noisy(np.full(N, 20.35), 0.25)))
     assert np.abs(out.value[300:] - 20.3).mean() < 0.1

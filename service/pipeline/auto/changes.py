@@ -6,7 +6,7 @@
 from math import sqrt
 
 from ...jit import Floats, Record, inline, kernel
-from . import bank, noise, swing
+from . import bank, counts, noise, swing
 from .series import in_intervals, predict
 
 OUTLIER_FIT = 2e-4  # a miss of about 4.7 deviations
@@ -17,7 +17,7 @@ _CLOSE_AGREEMENT = 2.8  # asked after many spikes without a step, when a pair of
 _MANY_SPIKES = 16
 _LIKENESS = 0.05  # readings also agree within this part of their jump, as the noise often changes with the level
 _STRAIGHTNESS = 0.1  # likewise for three readings and the line through them
-_DWARFING = 10
+_DWARFING = 10  # times further out
 
 
 @inline
@@ -70,7 +70,7 @@ def _step_or_turn(series: Record, times: Floats, values: Floats, size: float, fi
     predict(series, times[-1] - times[-1 - back], 1.0)
     if disagreement > _AGREEMENT * size:
         noise.reset(series.noise, disagreement)
-    noise.note_move(series.noise, previous, values[-1])
+    counts.note_move(series, previous, values[-1])
     series.left_out &= -1 << (series.held + 1)  # the held readings were no outliers after all
     series.spikes = 0
     established = series.age - series.held > 3

@@ -2,10 +2,11 @@
 
 from math import isfinite, sqrt
 
+from ...filters.median import middle
 from ...jit import Floats, Record, Records, inline, kernel
 from ...spline.solver import newest, uncertainty
 from ..stage import Flag
-from . import bank, noise, swing
+from . import bank, counts, noise, swing
 from .changes import DOUBTFUL_FIT, OUTLIER_FIT, change_course, is_new_event
 from .series import WINDOW, begin, in_intervals, keep_pace, predict, remember, trusted_range
 
@@ -14,12 +15,19 @@ _FEWEST_TO_REVIEW = 7  # so that two spikes cannot reach the median
 
 
 @inline
+def _weigh(series: Record, reading: float) -> tuple[float, float]:
+    """The noise's deviation, and how well the models expected the reading."""
+    size = noise.deviation(series.noise, reading, series.bank.reading)
+    return size, bank.weigh(series.bank, reading, size)
+
+
+@inline
 def _learn(series: Record, times: Floats, values: Floats, size: float, value: float, slope: float) -> None:
     """Update the noise and the swing from a reading that was taken, and the estimates that it gave."""
     if series.held:
-        noise.note_spike(series.noise, abs(values[-2] - values[-1]))
+        counts.note_spike(series, abs(values[-2] - values[-1]))
     elif not series.left_out & 0b111:
-        noise.measure(series.noise, times, values, size)
+        noise.measure(series.noise, times, values, size, series.count)
     gap = in_intervals(series, times[-1] - series.t)
     if gap > 0:
         acceleration = (slope - series.slope) * series.interval / gap
@@ -34,10 +42,10 @@ def _take(series: Record, times: Floats, values: Floats, size: float, fit: float
     bank.renew(series.bank, blended, series.seen)
     value = reading + newest(blended)
     slope = blended.slope / series.interval if series.interval else 0.0
-    if series.age > 2:
+    if series.age > 2:  # the last three readings lie on this side of any step
         _learn(series, times, values, size, value, slope)
     if series.age > 1:
-        noise.note_move(series.noise, previous, reading)
+        counts.note_move(series, previous, reading)
     if reading == previous:  # a sensor that has come to rest must not be overshot
         low, high = trusted_range(series, values)
         value = min(max(value, low), high)
@@ -59,7 +67,9 @@ def _hold(series: Record, times: Floats, values: Floats, burst: int) -> float:
     # The slope is trusted only about as far as the readings have lately moved, which matters after a long gap.
     low, high = trusted_range(series, values)
     move = series.slope * (times[-1] - series.t)
-    return float(series.value + (move if abs(move) <= 2 * (high - low) else 0.0))
+    expected: float = series.value + (move if abs(move) <= 2 * (high - low) else 0.0)
+    # A run this long may well be a turn, so stop heading away from the readings.
+    return middle(series.value, expected, values[-1]) if series.held > burst else expected
 
 
 @inline
@@ -73,17 +83,19 @@ def _filter(series: Record, t: float, reading: float, burst: int) -> tuple[float
     if series.seen <= WINDOW // 2:
         noise.guess(series.noise, times, values)
 
-    size = noise.deviation(series.noise, reading, series.bank.reading)
-    fit, flag = bank.weigh(series.bank, reading, size), Flag.OK
-    if reading == series.bank.reading:
-        if fit < OUTLIER_FIT:  # a repeat is never a spike: the series has stopped dead
-            bank.turn(series.bank, reading, 0.0)
-            fit = bank.weigh(series.bank, reading, size)
-    elif fit < DOUBTFUL_FIT:
-        if change_course(series, times, values, size, fit, burst):
-            size = noise.deviation(series.noise, reading, series.bank.reading)
-            fit, flag = bank.weigh(series.bank, reading, size), Flag.STEP if series.seen > 3 else Flag.OK
-        elif fit < OUTLIER_FIT or series.seen == 3:  # the noise is still only a guess
+    size, fit = _weigh(series, reading)
+    flag = Flag.OK
+    if fit < DOUBTFUL_FIT:
+        if counts.put_down_to_rounding(series, times, values):
+            size, fit = _weigh(series, reading)
+        elif reading == series.bank.reading:  # a repeat is never a spike
+            if fit < OUTLIER_FIT:
+                bank.turn(series.bank, reading, 0.0)
+                size, fit = _weigh(series, reading)
+        elif change_course(series, times, values, size, fit, burst):
+            size, fit = _weigh(series, reading)
+            flag = Flag.STEP if series.seen > 3 else Flag.OK
+        elif fit < OUTLIER_FIT or series.seen == 3:  # when the noise is still only a guess
             return _hold(series, times, values, burst), Flag.OUTLIER
     _take(series, times, values, size, fit)
     return series.value, flag

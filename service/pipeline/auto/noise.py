@@ -1,6 +1,6 @@
 """The size of a series' noise, measured on the readings alone: a model that fits badly cannot talk it up or down."""
 
-from math import hypot, sqrt
+from math import sqrt
 
 import numpy as np
 
@@ -15,9 +15,6 @@ NOISE = np.dtype(
         ("excess", "f8"),  # how much rougher recent readings were, in deviations
         ("calm", "f8"),  # how many readings in a row were much smoother
         ("calm_size", "f8"),  # the roughest of them
-        ("count", "f8"),  # the smallest change seen, which is one count of a quantised sensor; 0 before any
-        ("lowest", "f8"),  # of all trusted readings
-        ("highest", "f8"),
     ]
 )
 
@@ -50,12 +47,6 @@ def reset(noise: Record, size: float) -> None:
 
 
 @inline
-def begin(noise: Record, reading: float) -> None:
-    reset(noise, 0.0)
-    noise.count, noise.lowest, noise.highest = 0.0, reading, reading
-
-
-@inline
 def guess(noise: Record, times: Floats, values: Floats) -> None:
     """Start from the first three readings, of which any one may be junk. If two were, the next few will show it."""
     first, second, third = values[-3], values[-2], values[-1]
@@ -67,13 +58,13 @@ def guess(noise: Record, times: Floats, values: Floats) -> None:
 
 
 @inline
-def measure(noise: Record, times: Floats, values: Floats, size: float) -> None:
-    """Learn from the last three readings, which are trusted, given the present `deviation`."""
+def measure(noise: Record, times: Floats, values: Floats, size: float, count: float) -> None:
+    """Learn from the last three readings, which are trusted, given the present `deviation` and the sensor's count."""
     rough = roughness(times, values)
     ratio = min(rough / size, _CLIP)
     noise.evidence = min(noise.evidence + 1, _MEMORY)
     noise.size = size * sqrt(1 + (ratio * ratio - 1) / noise.evidence)
-    if size < noise.count and values[-3] == values[-2] == values[-1]:
+    if size < count and values[-3] == values[-2] == values[-1]:
         return  # a quantised sensor often rests, without its noise having changed
 
     noise.excess += (ratio - _MEAN_RATIO - noise.excess) / _RECENT
@@ -82,28 +73,6 @@ def measure(noise: Record, times: Floats, values: Floats, size: float) -> None:
     noise.calm, noise.calm_size = (noise.calm + 1, max(noise.calm_size, rough)) if ratio < 0.5 else (0.0, 0.0)
     if noise.calm == _RECENT:
         reset(noise, noise.calm_size)
-
-
-@inline
-def note_move(noise: Record, before: float, after: float) -> None:
-    """Take two trusted readings in a row."""
-    change = abs(after - before)
-    if change > 0 and (change < noise.count or noise.count == 0):
-        noise.count = change
-    noise.lowest, noise.highest = min(noise.lowest, after), max(noise.highest, after)
-
-
-@inline
-def note_spike(noise: Record, height: float) -> None:
-    """A spike of one count is the flicker of a quantised sensor, whose noise is thus at least that of rounding.
-
-    A series with only two levels may be a switch instead, so there it takes frequent flicker to raise the noise.
-    """
-    if abs(height - noise.count) < noise.count / 5:
-        if noise.highest - noise.lowest > 1.5 * noise.count:
-            noise.size = max(noise.size, noise.count / sqrt(12))
-        else:
-            noise.size = hypot(noise.size, height / sqrt(_MEMORY))
 
 
 @kernel

@@ -21,6 +21,9 @@ SERIES = np.dtype(
         ("age", "i8"),  # readings since the last step, counting the one that proved it
         ("spikes", "i8"),  # outliers since the last step
         ("interval", "f8"),  # the mean gap; 0 while all times tie
+        ("count", "f8"),  # the smallest change seen, which is one count of a quantised sensor; 0 before any
+        ("lowest", "f8"),  # of all the readings taken
+        ("highest", "f8"),
         ("t", "f8"),  # the time of the last reading taken, and the estimates for it
         ("value", "f8"),
         ("slope", "f8"),
@@ -41,10 +44,11 @@ def begin(series: Record, t: float, reading: float) -> None:
     """Start afresh from one reading."""
     bank.begin(series.bank, reading)
     swing.forget(series.swing)
-    noise.begin(series.noise, reading)
+    noise.reset(series.noise, 0.0)
     series.seen = series.age = series.left_out = series.held = series.spikes = 0
-    series.slope = series.sigma = series.interval = series.former_noise = 0.0
-    series.t, series.value = t, reading
+    series.slope = series.sigma = series.interval = series.former_noise = series.count = 0.0
+    series.t = t
+    series.value = series.lowest = series.highest = reading
     remember(series, t, reading)
 
 
