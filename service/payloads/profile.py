@@ -90,7 +90,7 @@ class Profiles:
                 self._patterns.append((re.compile(_TOKEN.sub(_translated, pattern), re.DOTALL), profile, role))
 
     def of_topic(self, topic: str) -> Match:
-        candidates = [position for level in ("", *topic.split("/")) for position in self._by_level.get(level, ())]
+        candidates = {position for level in ("", *topic.split("/")) for position in self._by_level.get(level, ())}
         for position in sorted(candidates):
             pattern, profile, role = self._patterns[position]
             if match := pattern.fullmatch(topic):

@@ -125,6 +125,9 @@ class Reader:
         except Refusal as refusal:
             self._notices.refuse(refusal.reason, topic, refusal.why)
             return []
+        except Exception as error:  # the journal would replay this message, and a crash with it, at every start
+            self._notices.refuse("reader_fault", topic, f"a fault in planish, please report it: {error!r}")
+            return []
         read, complete = [], True
         for found in message.found:
             if (series := self._directory.find(found.source, found.starts_series)) >= 0:

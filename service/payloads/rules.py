@@ -38,8 +38,8 @@ class Limits(Options):
 
     @cached_property
     def fields(self) -> int:
-        """How many values a message may hold, counting those that are left alone."""
-        return 4 * self.readings + 1024
+        """How many values, objects and arrays a message may hold, counting those that are left alone."""
+        return 6 * self.readings + 1024
 
 
 class ReadRule(Options):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from math import nan
 from operator import attrgetter
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import msgspec
 
@@ -36,7 +36,7 @@ _LARGEST_PAYLOAD = 1 << 16
 Getter = Callable[[Any], Any]
 
 
-class Outline(NamedTuple):
+class Outline(msgspec.Struct, frozen=True, gc=False):
     types: Any
     values: tuple[Place, ...]
     clocks: tuple[Place, ...]  # none, one for all the values, or one for each
@@ -100,7 +100,7 @@ class Shapes:
 
 
 def _build(outline: Outline) -> Shape:
-    types, values, clocks, pins, sized_clock = outline
+    types, values, clocks, pins, sized_clock = msgspec.structs.astuple(outline)
     read = dict(zip(values + clocks, ("value", "stamp"), strict=False))
     if len(values) == 1 and sized_clock and not pins and all(_is_top_number(types, place) for place in read):
         names = [read.get((step,), f"f{position}") for position, step in enumerate(_steps(types))]

@@ -9,7 +9,8 @@ from ..samples import Refusal, Sample
 from ..stamps import Clock
 from .tree import tags
 
-_START = re.compile(r"(?:#[^\n]*+\n\s*+)*+(?:[^\s\\]|\\.)++ ++(?:[^\s\\=]|\\.)++=[-+.0-9\"tTfF]")
+_NAME = r"(?:[^\s\\,=]|\\.)++"
+_START = re.compile(rf"(?:#[^\n]*+\n\s*+)*+{_NAME}(?:,(?:[^\s\\]|\\.)++)? ++{_NAME}=[-+.0-9\"tTfF]")
 
 
 def is_line_protocol(text: str) -> bool:

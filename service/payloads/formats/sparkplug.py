@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ..rules import Limits
-from ..samples import Refusal, Sample, past_limit
+from ..samples import Refusal, Sample, Stamp, past_limit
 from ..stamps import Clock
 
 _TOPIC = re.compile(r"spBv1\.0/([^/]+)/([ND])(BIRTH|DATA|DEATH)/([^/]+)(/[^/]+)?")
@@ -66,6 +66,8 @@ class Sparkplug:
         birth = Birth() if sender.verb == "BIRTH" or known is None else known
         found: list[Sample | Refusal] = []
         for name, metric in self._flattened(message.metrics, "", birth):
+            if len(found) >= self._limits.fields:
+                raise past_limit("readings", self._limits.readings)
             if sender.verb == "BIRTH" and name:
                 _declare(birth, name, metric)
             if name:
@@ -97,13 +99,13 @@ class Sparkplug:
             if not metric.HasField("template_value"):
                 yield name, metric
             elif not metric.template_value.is_definition:
-                yield name, metric
+                yield name, metric  # for its alias
                 yield from self._flattened(metric.template_value.metrics if name else (), f"{name}/", birth)
 
     def _keep(self, sender: Address, birth: Birth) -> None:
         node = self.nodes.pop(sender.node, {})
         self._size -= sum(old.size for old in node.values())
-        if sender.topic == sender.node and birth.types:  # a new session, in which the devices are born again
+        if sender.topic == sender.node:  # a new session, in which the devices are born again
             node = {topic: Birth() for topic in node}
         self.nodes[sender.node] = node | {sender.topic: birth}
         self._size += sum(new.size for new in self.nodes[sender.node].values())
@@ -130,7 +132,7 @@ def _declare(birth: Birth, name: str, metric: Any) -> None:
         birth.session = _session(metric)
 
 
-def _sample(name: str, metric: Any, birth: Birth, stamp: tuple[float, bool]) -> Sample | Refusal:
+def _sample(name: str, metric: Any, birth: Birth, stamp: Stamp) -> Sample | Refusal:
     datatype, unit = birth.types.get(name, (0, ""))
     datatype, field = metric.datatype or datatype, metric.WhichOneof("value")
     if metric.is_historical:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -36,7 +36,7 @@ def decode(text: str, limits: Limits) -> object:
         raise Refusal("bad_payload", str(error)) from None
 
 
-class Layout(NamedTuple):
+class Layout(msgspec.Struct, gc=False):
     """What rules and a profile say of a message as a whole."""
 
     clock: Clock
@@ -59,19 +59,21 @@ class Tree:
         self.samples: list[Sample] = []
         self.consulted: list[Place] = []
         self._layout, self._limits, self._arrival = layout, limits, arrival
+        self._room = limits.fields
         self._why: dict[Place, str] = {}
         self._visit(document, (), (), _Scope((_NO_KEY,) * len(layout.key)), None)
 
     def _visit(self, node: Any, path: Path, place: Place, scope: _Scope, index: int | None, unit: str = "") -> None:
         """An array's element gets its `index` into the path only if nothing better tells it from the others."""
+        self._room -= 1
+        if self._room < 0:
+            raise past_limit("readings", self._limits.readings)
         if type(node) is dict or type(node) is list:
             if len(place) >= self._limits.json_depth:
                 raise past_limit("json_depth", self._limits.json_depth)
             visit: Any = self._object if type(node) is dict else self._array
             visit(node, path, place, scope, index)
             return
-        if len(self.samples) >= self._limits.fields:
-            raise past_limit("readings", self._limits.readings)
         path = path if index is None else (*path, str(index))
         key = scope.key if scope.key.count(_NO_KEY) < len(scope.key) else ()
         self.samples.append(Sample(path, node, scope.stamp, key, unit, self._why.get(place, ""), place, scope.clock))
@@ -116,7 +118,7 @@ class Tree:
     ) -> tuple[Place, Any] | None:
         if (field := self._layout.time) is not None:
             found = _find(node, path, place, field) if field and (is_element or not place) else None
-            if found or not (field and is_element):
+            if found or not field or (outer.clock and not is_element):
                 return found
         names = [name for name in _ranked(node, _TIMES) if type(node[name]) is not dict]
         if not names:

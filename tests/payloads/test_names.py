@@ -1,0 +1,71 @@
+"""With no rule, a measurement skipped and a counter smoothed are both faults. The lists are model-labelled."""
+
+import pytest
+
+from tests.payloads.harness import Rig
+
+MEASUREMENTS = """
+temperature Temp1 tempC humidity eCO2 NO pm2_5 uv_index air_quality tank_level flow_l_min l_per_min rain_rate_mm_h
+rpm vibration_rms accel_x x total_power power_total total_act_power total_head current_l1 state_of_charge battery
+position_error cycle_time TT101 AT101 PT-2001 FIC101.PV ch1 channel_2 port1 bearing_temp bearing_1 fluid humid
+grid_import particle_count duty_cycle current_temperature energy_power counts_per_minute temp_5min relay_temp
+alarm_panel_temp valve_open_pct ID_fan_speed mem_used_bytes température 温度
+"""
+OTHERS = """
+id deviceId sensorID SerialNo mac fw_ver seq msgCount fCnt UptimeSec run_hours total energy_kwh EnergyTotal kWh
+energy_today active_energy_import flow_total total_flow totalizer rain_mm dailyrainin odometer good_parts errorCode
+machine_state op_mode alarm SetPoint TIC101.SP set_temp target_temp high_limit max_temp wind_gust battery_ok relay1
+is_running timestamp created_at f_port batch_no linkquality free_heap rx_bytes power_outage_count color_temp E_Total
+"""
+
+
+@pytest.mark.parametrize(("names", "smoothed"), [(MEASUREMENTS, True), (OTHERS, False)])
+def test_a_name_is_judged_alike_as_a_field_and_as_a_topic(names, smoothed):
+    rig = Rig()
+    for name in names.split():
+        for topic, payload in (("a/b", {name: 12}), (f"a/{name}", "12"), (f"b/{name}", {"value": 12})):
+            assert bool(rig.rows(topic, payload)) == smoothed, (topic, payload)
+
+
+@pytest.mark.parametrize(
+    ("topic", "smoothed"),
+    [
+        ("lab/channel/3", True),
+        ("home/sensor", True),
+        ("node/sensor/tank/state", True),
+        ("home/temperature/state", True),
+        ("N/00000000aa05/battery/512/System/MaxCellVoltage", True),
+        ("N/00000000aa05/vebus/276/Ac/Out/L1/P", True),
+        ("meter/energy/l1/value", False),
+        ("node/sensor/total_daily_energy/state", False),
+        ("node/number/bias/state", False),
+        ("line/press/state", False),
+        ("boiler/temperature/set", False),
+        ("boiler/Commands/temperature", False),
+        ("$SYS/broker/load/connections/1min", False),
+        ("shellies/plug/relay/0", False),
+        ("N/00000000aa05/grid/30/Ac/L1/Energy/Forward", False),
+        ("N/00000000aa05/solarcharger/280/Yield/User", False),
+        ("N/00000000aa05/settings/0/Settings/SystemSetup/AcInput1", False),
+    ],
+)
+def test_a_topic_names_its_number(topic, smoothed):
+    assert bool(Rig().rows(topic, {"value": 12} if topic.startswith("N/") else "12")) == smoothed
+
+
+def test_a_fraction_shows_that_a_state_like_name_is_a_measurement():
+    rig = Rig()
+    assert [row.value for value in ("20", "20.5", "21") for row in rig.rows("tank/state", value)] == [20.5, 21]
+
+
+def test_an_enclosing_field_can_decide():
+    payload = {"config": {"temp": 1}, "COUNTER": {"C1": 2}, "ENERGY": {"Power": 3}, "counters": [4]}
+    assert Rig().values("a", payload) == {"ENERGY.Power": 3}
+
+
+def test_what_is_left_alone_is_told_once():
+    rig = Rig()
+    for total in range(5):
+        rig.batch([("meter/total", str(total)), ("plug", {"power": 5, "energy": total, f"x{total}": 1})])
+    told = {(notice.topic, notice.field, notice.count, notice.why[:9]) for notice in rig.notices.recent()}
+    assert told == {("meter/total", "", 1, "a counter"), ("plug", "energy", 1, "a counter")}
