@@ -4,7 +4,7 @@
 
 The error is the mean absolute distance from the truth after 100 samples, in noise deviations. "tuned" is the best of
 156 settings of the peers' filters (low-pass, moving average, median, outlier radius), picked per signal with the truth
-known. "median5" is ESPHome's default window.
+known. "median5" is ESPHome's default window. "covered" is how often the truth lies within two sigmas.
 """
 
 import argparse
@@ -45,20 +45,16 @@ def error(signal: Signal, output: Array) -> float:
     return np.abs(output - signal.truth)[100:].mean()
 
 
-def errors(signal: Signal) -> tuple[float, float, float]:
-    """Those of median5, the tuned peer and planish."""
-    y = signal.readings
-    tuned = min(error(signal, output) for output in peer_outputs(y))
-    return error(signal, median(y, 5)), tuned, error(signal, planish.smooth(1.7e9 + signal.t, y))
-
-
 def score(signals: Iterable[Signal]) -> tuple[float, float, float]:
     """Print a table; return the mean gain over "tuned", the worst such gain, and the mean gain over "median5"."""
-    print(f"{'signal':12}{'median5':>9}{'tuned':>9}{'planish':>9}")
+    print(f"{'signal':12}{'median5':>9}{'tuned':>9}{'planish':>9}{'covered':>9}")
     table = []
     for signal in signals:
-        table.append(errors(signal))
-        print(f"{signal.name:12}" + "".join(f"{each:9.3f}" for each in table[-1]))
+        out = planish.smooth_details(1.7e9 + signal.t, signal.readings)
+        best = min(error(signal, output) for output in peer_outputs(signal.readings))
+        table.append((error(signal, median(signal.readings, 5)), best, error(signal, out.value)))
+        covered = (np.abs(out.value - signal.truth) < 2 * out.sigma)[100:].mean()
+        print(f"{signal.name:12}" + "".join(f"{each:9.3f}" for each in table[-1]) + f"{covered:9.1%}")
     median5, tuned, ours = np.array(table).T
     gains = np.exp(np.log(tuned / ours).mean()), (tuned / ours).min(), np.exp(np.log(median5 / ours).mean())
     print("gain over tuned {:.2f} (worst signal {:.2f}), over median5 {:.2f}".format(*gains))
