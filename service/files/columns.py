@@ -50,13 +50,12 @@ def entities(sheet: Sheet, sample: pl.DataFrame, taken: list[str], hints: Hints)
         return [] if hints.entity == ["none"] else [sheet.find(name, "--entity") for name in hints.entity]
     sample = sample.drop_nulls("t")
     free = [key for key in sheet.names if key not in taken and sample[key].count() and not _has_fractions(sample[key])]
-    free = [key for key in free if sample[key].n_unique() * 2 <= len(sample) or sheet.names[key] == "entity_id"]
-    named = [key for key in free if is_key(sheet.names[key])]
-    others = [
-        key
-        for key in free
-        if key not in named and (role(sheet.names[key]) == "identifier" or not mostly(sample[key], r"^[\W\d]+$"))
-    ]
+    repeating = [key for key in free if sample[key].n_unique() * 2 <= len(sample)]
+    labels = [key for key in free if role(sheet.names[key]) == "identifier" or not mostly(sample[key], r"^[\W\d]+$")]
+    # A bare "id" may number the rows, and numbers under "sensor" may be its readings.
+    sure = [key for key in labels if sheet.names[key].lower() != "id"]
+    named = [key for key in free if is_key(sheet.names[key]) and key in sure + repeating]
+    others = [key for key in labels if key in repeating and key not in named]
     for extra in (*([key] for key in others), others):
         if extra and _untangles(sample, named, extra):
             return [key for key in free if key in named + extra]

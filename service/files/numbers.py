@@ -60,6 +60,8 @@ def _value(mark: DecimalMark) -> pl.Expr:
 
 def guess(cells: pl.Series) -> Notation:
     """The likeliest notation of some cells: good enough to tell what a column is for."""
+    if cells.cast(pl.Float64, strict=False).count() == cells.count():
+        return Notation()
     known = spellings(cells.drop_nulls().head(1000))
     known = known.filter(pl.coalesce(*DecimalMark).is_not_null())
     mark = DecimalMark.COMMA if known["comma"].count() > known["point"].count() else DecimalMark.POINT
@@ -68,8 +70,9 @@ def guess(cells: pl.Series) -> Notation:
 
 def settle(sheet: Sheet, sample: pl.DataFrame, keys: list[str], given: DecimalMark | None) -> dict[str, Notation]:
     """These columns' notations. One whose own cells do not show its decimal mark follows the others."""
-    marks = {key: given or _shown(sample[key]) for key in keys}
-    for key in [key for key, mark in marks.items() if not mark and sample[key].str.contains(",").any()]:
+    with_commas = [key for key in keys if sample[key].str.contains(",").any()]
+    marks = {key: given or (_shown(sample[key]) if with_commas else DecimalMark.POINT) for key in keys}
+    for key in [key for key in with_commas if not marks[key]]:
         marks[key] = next(filter(None, (_shown(chunk[key]) for chunk in sheet.rows.chunks())), None)
     shown = set(filter(None, marks.values()))
     for key in [key for key, mark in marks.items() if not mark]:

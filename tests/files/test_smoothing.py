@@ -39,6 +39,10 @@ def test_entities_are_smoothed_apart(run, small_chunks, key, pipeline, interleav
         assert_array_equal(np.array(done.values("state"))[np.array(done[key]) == name], planish.smooth(T, y, pipeline))
 
 
+def test_entities_may_have_few_rows_each(run):
+    assert run("time,sensor,v\n1,a,5.5\n2,b,900\n3,c,-7\n4,b,900\n").values("v") == [5.5, 900, -7, 900]
+
+
 def test_a_remark_does_not_split_a_series(run):
     remarks = RANDOM.choice(["checked", "raw"], len(T))
     done = run(text("time,v,remark", zip(T, CELLAR, remarks, strict=True)))
