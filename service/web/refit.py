@@ -29,11 +29,15 @@ def refit(recent: Recent, at: Floats) -> Refit:
     period = next((stage.period for stage in recent.stages if isinstance(stage, Angle)), None)
     pieces = [piece for piece in _pieces(samples) if len(piece)]
     owners = np.searchsorted([piece["ts"][0] for piece in pieces[1:]], at, side="right")
-    columns = np.full((4, len(at)), np.nan)
+    value, slope, margin = fitted = np.full((3, len(at)), np.nan)
     with np.errstate(all="ignore"):
         for position, piece in enumerate(pieces):
-            columns[:, owners == position] = _fit(piece["ts"], piece["raw"], period, at[owners == position])
-    return Refit(at, *columns)
+            y = np.unwrap(piece["raw"], period=period) if period else piece["raw"]
+            fitted[:, owners == position] = _fit(piece["ts"], y, at[owners == position])
+        if period:
+            lowest = -period / 2 if (samples["raw"] < 0).any() else 0.0
+            value = (value - lowest) % period + lowest
+        return Refit(at, value, slope, value - margin, value + margin)
 
 
 def _pieces(samples: Records) -> list[Records]:
@@ -52,12 +56,10 @@ def _pieces(samples: Records) -> list[Records]:
     return [samples[start:end][trusted[start:end]] for start, end in pairwise([0, *starts, len(samples)])]
 
 
-def _fit(t: Floats, raw: Floats, period: float | None, at: Floats) -> Floats:
-    y = np.unwrap(raw, period=period) if period else raw
-    turns = (y - raw)[np.searchsorted(t[1:], at, side="right")]
+def _fit(t: Floats, y: Floats, at: Floats) -> Floats:
+    """Rows of value, slope and the band's half-width."""
     if len(np.unique(t)) < _FEWEST_TIMES:
-        level = y.mean() - turns
-        return np.array([level, np.zeros(len(at)), level * np.nan, level * np.nan])
+        return np.array([[y.mean()], [0.0], [np.nan]])
     fit = smoothing_spline(t, y)
     low, high = fit.band(at)
-    return np.array([fit(at) - turns, fit(at, nu=1), low - turns, high - turns])
+    return np.array([fit(at), fit(at, nu=1), (high - low) / 2])

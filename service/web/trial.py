@@ -83,7 +83,7 @@ def _rule(settings: EngineSettings, source: Source, spec: Any) -> str:
     if position >= 0:
         lines.insert(0, "# The first rule that matches decides, so put this above the others.")
     if not any("topic" in rule.model_fields_set for rule in settings.all_rules):
-        lines[:0] = ['topics = ["#"]  # at the top: keeps other sensors', ""]
+        lines[:0] = ['topics = ["#"]  # at the top; keeps other sensors', ""]
     return "\n".join([*lines, ""])
 
 

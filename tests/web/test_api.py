@@ -74,6 +74,7 @@ async def test_an_angle_is_fitted_and_tried_across_north(connect):
     curve = await post(client, "spline", "smooth/wind_direction")
     trial = await post(client, "try", "smooth/wind_direction", pipeline="auto")
     assert np.abs((np.array(curve["value"]) + 180) % 360 - 180).max() < 2
+    assert all(0 <= value < 360 for value in curve["value"])
     assert trial["value"] == rig.outputs("wind_direction", "value")
 
 

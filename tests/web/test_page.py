@@ -34,6 +34,12 @@ class Page:
     def press(self, label):
         self.browser.find_element("xpath", f"//button[normalize-space()='{label}']").click()
 
+    def tap(self, selector):
+        box = self.find(selector).rect
+        centre = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+        for kind, points in ("touchStart", [centre]), ("touchEnd", []):
+            self.browser.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
     def reads(self, *layers):
         """Wait until the chart has a value for these layers at one of its newest points."""
 
@@ -125,9 +131,13 @@ def test_a_phone_shows_one_thing_at_a_time_in_either_theme(page):
     page.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
     try:
         assert not page.texts("#detail")
-        page.find("#list a").click()
+        page.tap("#list a")
         page.shows("#detail", "Published as")
         assert not page.texts("#list")
+        wait_until(lambda: page.find("#chart canvas").size["width"] < 360)
+        page.shows("#facts", "±")
+        page.tap("#chart")
+        page.shows("#readout", "Published")
         overflow = "return ['html', '#detail'].map(s => document.querySelector(s).scrollWidth)"
         wait_until(lambda: max(page.browser.execute_script(overflow)) <= 360)
         light = page.find("body").value_of_css_property("background-color")

@@ -4,8 +4,8 @@ import { byId, element, reading } from "./common.js";
 
 const LAYERS = [
   { key: "raw", label: "Raw", mark: "dots", on: true, points: { size: 4.5, width: 0 } },
-  { key: "published", label: "Published", on: true, width: 2.25 },
   { key: "spline", label: "Spline and 95% band", short: "Spline", on: true, width: 1.25 },
+  { key: "published", label: "Published", on: true, width: 2.25 },
   { key: "outlier", label: "Outliers", short: "Outlier", mark: "rings", on: true, points: { size: 10, width: 1.5 } },
   { key: "step", label: "Steps", short: "Step to", mark: "bars", on: true, width: 0 },
   { key: "median", label: "3", width: 1.25 },
@@ -62,8 +62,8 @@ function timeLabels(_plot, times, _axis, _space, step) {
 function valueRange(_plot, low, high) {
   if (low == null) return [0, 1];
   const span = high - low || Math.abs(high) / 50 || 1, [from, to] = timeRange();
-  const near = columns.outlier.filter((value, i) =>
-    value !== null && from <= columns.ts[i] && columns.ts[i] <= to && Math.abs(value - (low + high) / 2) < 1.5 * span);
+  const inView = columns.outlier.filter((value, i) => value !== null && from <= columns.ts[i] && columns.ts[i] <= to);
+  const near = inView.filter((value) => low - span < value && value < high + span);
   return [Math.min(low, ...near) - span / 10, Math.max(high, ...near) + span / 10];
 }
 
@@ -97,9 +97,10 @@ function showReadout({ cursor: { idx, left }, over }) {
     element("span", {}, swatch(layer), layer.short ?? layer.label),
     element("b", {}, reading(columns[layer.key][idx], noise)),
   ]);
-  readout.replaceChildren(element("span", {}, time.toLocaleDateString()), element("b", {}, time.toLocaleTimeString([], { hourCycle: "h23" })), ...rows);
+  const day = time.toLocaleDateString(), clock = time.toLocaleTimeString([], { hourCycle: "h23" });
+  readout.replaceChildren(element("span", {}, day), element("b", {}, clock), ...rows);
   const side = left > over.clientWidth / 2 ? -readout.offsetWidth - 12 : 12;
-  readout.style.left = `${Math.max(over.offsetLeft + left + side, 0)}px`;
+  readout.style.left = `clamp(0px, ${over.offsetLeft + left + side}px, 100% - ${readout.offsetWidth}px)`;
 }
 
 function zoomToSelection({ select: { left, width } }) {
@@ -119,7 +120,10 @@ const plot = new uPlot({
   legend: { show: false },
   cursor: { y: false, points: { show: false }, drag: { setScale: false } },
   scales: { x: { range: timeRange }, y: { range: valueRange } },
-  axes: [{ ...axis, size: 28, space: 100, values: timeLabels }, { ...axis, size: labelWidth, space: 44, values: valueLabels }],
+  axes: [
+    { ...axis, size: 28, space: 100, values: timeLabels },
+    { ...axis, size: labelWidth, space: 36, values: valueLabels },
+  ],
   series: [{}, edge, edge, ...LAYERS.map((layer) => ({ ...seriesOf(layer), auto: layer.key !== "outlier" }))],
   bands: [{ series: [2, 1], fill: () => colours.band }],
   hooks: { drawAxes: [drawMarks], setCursor: [showReadout], setSelect: [zoomToSelection] },
@@ -173,7 +177,8 @@ function zoomIn() {
 
 function moveCursor(step) {
   const [from, to] = timeRange(), { ts } = columns, here = ts[plot.cursor.idx];
-  const time = here === undefined ? ts.findLast((t) => t <= to) : step > 0 ? ts.find((t) => t > here) : ts.findLast((t) => t < here);
+  const neighbour = step > 0 ? ts.find((t) => t > here) : ts.findLast((t) => t < here);
+  const time = here === undefined ? ts.findLast((t) => t <= to) : neighbour;
   if (time === undefined) return;
   const shift = Math.min(time - from, 0) + Math.max(time - to, 0);
   if (shift) setZoom([from + shift, to + shift]);
@@ -190,8 +195,15 @@ byId("zoom-in").onclick = zoomIn;
 byId("zoom-out").onclick = box.ondblclick = zoomOut;
 box.onblur = () => plot.setCursor({ left: -10, top: -10 });
 
+const keys = {
+  ArrowLeft: () => moveCursor(-1),
+  ArrowRight: () => moveCursor(1),
+  "+": zoomIn,
+  "-": zoomOut,
+  Escape: zoomOut,
+};
+
 box.onkeydown = (event) => {
-  const keys = { ArrowLeft: () => moveCursor(-1), ArrowRight: () => moveCursor(1), "+": zoomIn, "-": zoomOut, Escape: zoomOut };
   if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   keys[event.key]();
@@ -201,4 +213,6 @@ box.onpointerdown = box.onpointermove = ({ pointerType, clientX }) => {
   if (pointerType === "touch") pick(plot.posToVal(clientX - plot.over.getBoundingClientRect().left, "x"));
 };
 
-new ResizeObserver(() => box.clientWidth && plot.setSize({ width: box.clientWidth, height: box.clientHeight })).observe(box);
+new ResizeObserver(() => {
+  if (box.clientWidth) plot.setSize({ width: box.clientWidth, height: box.clientHeight });
+}).observe(box);

@@ -64,21 +64,26 @@ export function reading(value, noise) {
   return value.toLocaleString([], { minimumFractionDigits: digits, maximumFractionDigits: digits });
 }
 
-export function duration(seconds) {
+function duration(seconds) {
   const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([size]) => seconds >= 1.5 * size) ?? [1, "s"];
   return `${Math.round(seconds / size)} ${unit}`;
 }
 
-export const ago = (now, then) => (then == null ? "never" : now - then < 2 ? "just now" : `${duration(now - then)} ago`);
+export function ago(now, then) {
+  if (then == null) return "never";
+  return now - then < 2 ? "just now" : `${duration(now - then)} ago`;
+}
 
 /** A series' figures in words, for the list and for its own view. */
 export function describe(series, now) {
   const { interval, noise } = series;
   const perSecond = (1 / interval).toLocaleString([], { maximumSignificantDigits: 2 });
+  const quiet = series.state === "online" && interval && now - series.arrival > Math.max(5 * interval, 5);
   return {
     title: series.title,
     value: `${reading(series.value, noise)} ${series.unit}`.trim(),
-    state: { online: "Live", offline: "Unavailable", unknown: "Retained" }[series.state],
+    colour: quiet ? "waiting" : series.state,
+    state: quiet ? "Quiet" : { online: "Live", offline: "Unavailable", unknown: "Retained" }[series.state],
     age: ago(now, series.arrival),
     rate: interval == null ? "–" : interval < 1.5 ? `${perSecond}/s` : `every ${duration(interval)}`,
     noise: noise == null ? "–" : `±${reading(noise, noise)}`,

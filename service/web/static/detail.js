@@ -65,7 +65,7 @@ const compute = repeat(1, async () => {
 });
 
 function showFigures(series, now) {
-  const words = describe(series, now);
+  const { colour, ...words } = describe(series, now);
   const figures = {
     ...words,
     output: series.name,
@@ -73,7 +73,7 @@ function showFigures(series, now) {
     pipeline: series.delay ? `${series.pipeline}, ${counted(series.delay, "sample")} late` : series.pipeline,
   };
   for (const [id, text] of Object.entries(figures)) setText(byId(id), text);
-  byId("state").dataset.state = series.state;
+  byId("state").dataset.state = colour;
   document.title = `${words.title} · planish`;
 }
 

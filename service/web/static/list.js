@@ -9,14 +9,17 @@ let starts = []; // the last name on each earlier page
 
 export const refreshList = repeat(2, async () => {
   if (byId("series-view").hidden) return;
-  const { series, matches, now } = await get("series", { search: search.value, after: starts.at(-1) ?? "", limit: PAGE });
+  const query = { search: search.value, after: starts.at(-1) ?? "", limit: PAGE };
+  const { series, matches, now } = await get("series", query);
   if (series.length && !shown()) show(series[0].name);
 
   // Rows are kept, because a new one would lose the keyboard's focus.
   const rows = new Map([...list.children].map((row) => [row.dataset.name, row]));
   const wanted = series.map((one) => fill(rows.get(one.name) ?? newRow(one.name), one, now));
   for (const row of rows.values()) if (!wanted.includes(row)) row.remove();
-  wanted.forEach((row, position) => list.children[position] === row || list.insertBefore(row, list.children[position]));
+  for (const [position, row] of wanted.entries()) {
+    if (list.children[position] !== row) list.insertBefore(row, list.children[position]);
+  }
 
   const skipped = starts.length * PAGE, last = skipped + series.length;
   const range = matches > PAGE ? `${count(skipped + 1)}–${count(last)} of ${count(matches)}` : "";
@@ -34,13 +37,13 @@ function newRow(name) {
 
 function fill(row, series, now) {
   const words = describe(series, now), [title, value, facts] = row.firstChild.children;
-  const overdue = now - series.arrival > Math.max(5 * series.interval, 5);
-  const pace = series.state !== "online" ? words.state : overdue ? `Quiet, ${words.age}` : words.rate;
+  const pace = words.state === "Live" && series.interval ? words.rate : `${words.state}, ${words.age}`;
   row.firstChild.ariaCurrent = series.name === shown();
-  title.dataset.state = overdue && series.state === "online" ? "waiting" : series.state;
+  title.dataset.state = words.colour;
   setText(title, words.title);
   setText(value, words.value);
-  setText(facts, `${pace} · noise ${words.noise} · ${counted(series.outliers, "outlier")}`);
+  const quality = `noise ${words.noise} · ${counted(series.outliers, "outlier")}`;
+  setText(facts, `${pace} · ${series.noise == null ? counted(series.samples, "sample") : quality}`);
   return row;
 }
 

@@ -19,7 +19,8 @@ const refresh = repeat(5, async () => {
 
 function row(notice, now) {
   const skipped = notice.reason === "skipped";
-  const title = element("span", { className: "state" }, [notice.topic, notice.field].filter(Boolean).join(" › ") || "planish");
+  const where = [notice.topic, notice.field].filter(Boolean).join(" › ");
+  const title = element("span", { className: "state" }, where || "planish");
   title.dataset.state = skipped ? "waiting" : "offline";
   const times = notice.count > 1 ? `${counted(notice.count, "time")} · ` : "";
   const verdict = skipped ? "Left alone" : `Refused (${notice.reason})`;

@@ -10,7 +10,8 @@ export const onTrial = (listener) => (changed = listener);
 /** The chosen pipeline's value for each point, if there is one. */
 export async function tryOut(question, summary) {
   interval = summary.interval ?? 1;
-  if (!spec.value.trim()) return report("", "");
+  if (!spec.value.trim()) return report("");
+  const slow = setTimeout(report, 700, "Working. A stage's first use compiles it.");
   try {
     const { value, flag, delay, rule } = await post("try", { ...question, pipeline: spec.value });
     const now = outcome(summary.delay, question.points.map((point) => point.flag));
@@ -18,7 +19,9 @@ export async function tryOut(question, summary) {
     return value;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    report(error.message, "");
+    report(error.message, "", true);
+  } finally {
+    clearTimeout(slow);
   }
 }
 
@@ -27,9 +30,9 @@ function outcome(delay, flags) {
   return [delay ? `up to ${counted(delay, "sample")} late` : "no delay", ...found].join(", ");
 }
 
-function report(verdict, rule) {
+function report(verdict, rule = "", refused = false) {
   setText(byId("verdict"), verdict);
-  byId("verdict").classList.toggle("error", !rule);
+  byId("verdict").classList.toggle("error", refused);
   setText(byId("rule"), rule);
   copy.hidden = !rule;
 }
