@@ -18,6 +18,7 @@ from .connection import OFFLINE, Client, Connection
 from .faults import TRY_OLDER_PROTOCOL, BrokerError, hang_up, network_fault, refusal, words
 from .framing import Framer
 from .settings import BrokerSettings
+from .tls import tls_context
 
 _LARGEST_WINDOW = 16384  # unacknowledged outputs, whatever the broker allows
 _CONFIRM_AFTER = 0.05  # seconds from an acknowledgement to the ping that proves the broker has read it
@@ -56,7 +57,7 @@ class BatchingConnection(Connection, asyncio.Protocol):
             keep_alive=math.ceil(settings.keep_alive),
             session_expiry_interval=int(settings.session_expiry) if client.keeps_session else 0,
         )
-        await self._loop.create_connection(lambda: self, settings.host, settings.port, ssl=self._tls())
+        await self._loop.create_connection(lambda: self, settings.host, settings.port, ssl=tls_context(settings))
         self._write(hello.write())
         while not self._terms:
             await self.wait()

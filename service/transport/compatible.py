@@ -22,6 +22,7 @@ from .connection import OFFLINE, Client, Connection
 from .faults import BrokerError, hang_up, network_fault, refusal
 from .inbox import BATCH
 from .settings import BrokerSettings
+from .tls import tls_context
 
 _WINDOW = 20  # Mosquitto's; MQTT 3.1.1 has no way to ask
 
@@ -60,7 +61,7 @@ class CompatibleConnection(Connection):
             password=settings.read_password(),
             will=aiomqtt.Will(client.will_topic, OFFLINE, retain=True) if client.will_topic else None,
             keepalive=math.ceil(settings.keep_alive),
-            tls_context=self._tls(),
+            tls_context=tls_context(settings),
             transport="websockets" if parts.scheme.startswith("ws") else "tcp",
             websocket_path=(parts.path or "/mqtt") + (f"?{parts.query}" if parts.query else ""),
             socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],

@@ -3,7 +3,6 @@
 import asyncio
 import math
 import secrets
-import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -104,18 +103,3 @@ class Connection(ABC):
 
     def _count_denial(self, topic: str, why: str) -> None:
         self._notices.refuse("publish_denied", topic, f"the broker refused an output: {why}")
-
-    def _tls(self) -> ssl.SSLContext | None:
-        settings = self._settings
-        if settings.parts.scheme in ("mqtt", "ws"):
-            return None
-        try:
-            context = ssl.create_default_context(cafile=settings.ca_file)
-            if settings.cert_file:  # the empty password stops OpenSSL from asking at the terminal
-                context.load_cert_chain(settings.cert_file, settings.key_file, password="")
-        except OSError as error:
-            files = "broker.ca_file, cert_file and key_file must be readable PEM files, the key unencrypted"
-            raise BrokerError(f"{files}: {error}", lasting=True) from None
-        if not settings.verify:
-            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        return context
