@@ -14,6 +14,7 @@ from mqtt5 import PublishPacket
 
 from .engine import Engine
 from .engine.settings import OWN_PREFIX
+from .engine.view import View
 from .messages import Publications
 from .notices import Fatal, Notices, printable
 from .settings import Settings
@@ -54,6 +55,16 @@ def run_until_signalled(work: Coroutine[None, None, None]) -> None:
         runner.run(serve_until_signalled())
 
 
+def warm_up(engine: Engine) -> None:
+    slow = threading.Timer(1.5, log.info, ["compiling the filters; later starts will be quick"])
+    slow.start()
+    try:
+        engine.warm_up()
+    finally:
+        slow.cancel()
+    gc.freeze()  # or each full collection would walk through all of numba
+
+
 async def serve(settings: Settings) -> None:
     """Until cancelled, whereupon it drains and saves."""
     broker = settings.broker
@@ -67,7 +78,8 @@ async def serve(settings: Settings) -> None:
         folder = settings.state.folder(broker.host if broker.url else "embedded", broker.port, broker.client_id)
         daemon = Daemon(settings, broker, stack.enter_context(Store(folder, broker.client_id)))
         daemon.recover()
-        page = await stack.enter_async_context(serve_http(settings.http, daemon.engine, daemon.status, daemon.notices))
+        view = View(daemon.engine)
+        page = await stack.enter_async_context(serve_http(settings.http, view, daemon.status, daemon.notices))
         log.info("the live page is at %s", page)
         try:
             await daemon.stay_connected()
@@ -95,13 +107,7 @@ class Daemon:
         self._connections = 0
 
     def recover(self) -> None:
-        slow = threading.Timer(1.5, log.info, ["compiling the filters; later starts will be quick"])
-        slow.start()
-        try:
-            self.engine.warm_up()
-        finally:
-            slow.cancel()
-        gc.freeze()  # or each full collection would walk through all of numba
+        warm_up(self.engine)
         log.info("reading the store in %s", self._store.folder)
         self.recorder.recover()
         log.info("%d series resumed", len(self.engine))

@@ -33,6 +33,7 @@ class Status:
     broker_dropped: int | None = None  # the broker's own count, over all of its clients
     latency: Durations = field(default_factory=Durations)  # from a batch's first arrival to writing its outputs
     snapshots: Durations = field(default_factory=Durations)
+    lags: list[int | None] = field(default_factory=list)  # unread messages in each partition that a worker runs
 
     @property
     def why_not_ready(self) -> str:

@@ -1,6 +1,8 @@
 """Reading the engine from outside. Whatever is returned is a copy, which another thread may keep."""
 
 import math
+from collections.abc import Collection
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -58,26 +60,40 @@ class Latest(NamedTuple):
 
 
 class View:
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
-        self._directory = engine.directory
+    """One engine, and with it those of a worker's partitions, which come and go."""
+
+    def __init__(self, engine: Engine, partitions: Collection[Engine] = ()) -> None:
+        self.settings = engine.settings
+        self._engine, self._partitions = engine, partitions
 
     def __contains__(self, name: str) -> bool:
-        return name in self._directory.numbers
+        return any(name in engine.directory.numbers for engine in self._engines)
+
+    @property
+    def tally(self) -> Ints:
+        return sum((engine.tally for engine in self._partitions), self._engine.tally.copy())
+
+    @property
+    def stage_seconds(self) -> float:
+        return sum(engine.stage_seconds for engine in self._engines)
+
+    @property
+    def series_limit(self) -> int:
+        return self.settings.limits.series * max(len(self._partitions), 1)
 
     def names(self) -> list[str]:
-        return list(self._directory.numbers)
+        return list(chain.from_iterable(engine.directory.numbers for engine in self._engines))
 
     def census(self) -> dict[str, int]:
         """How many series are in each state."""
         counts = np.zeros(len(Presence), np.int64)
-        for lane in self._directory.lanes:
+        for lane in self._lanes:
             counts += np.bincount(lane.watches["presence"][lane.watches["serial"] > 0], minlength=len(Presence))
         return {presence.name.lower(): int(counts[presence]) for presence in Presence}
 
     def oldest(self, count: int) -> list[Latest]:
         """The series that came first, lane by lane: a choice that newcomers and restarts do not change."""
-        lanes = self._directory.lanes
+        lanes = self._lanes
         serials = np.concatenate([np.empty(0, np.int64), *(lane.watches["serial"] for lane in lanes)])
         serials = serials[serials > 0]
         end = np.partition(serials, count)[count] if count < len(serials) else math.inf
@@ -109,8 +125,17 @@ class View:
         points = lane.history[row, positions % lane.history.shape[1]]
         return Recent(points, end, lane.sources[row], lane.pipeline.stages, bool(lane.pipeline.clocks["stamped"][row]))
 
+    @property
+    def _engines(self) -> list[Engine]:
+        return [self._engine, *self._partitions]
+
+    @property
+    def _lanes(self) -> list[Lane]:
+        return [lane for engine in self._engines for lane in engine.directory.lanes]
+
     def _locate(self, name: str) -> tuple[Lane, int]:
-        return self._directory.locate(self._directory.numbers[name])
+        directory = next(engine.directory for engine in self._engines if name in engine.directory.numbers)
+        return directory.locate(directory.numbers[name])
 
 
 def _latest(lane: Lane, rows: Ints) -> Latest:

@@ -24,6 +24,22 @@ _SNAPSHOT_BYTES = 64 << 20  # of journal, however quickly it would replay
 _MOST_SLICES_IN_MEMORY = 16
 
 
+def call(engine: Engine, event: Timer | Batch, publish: bool, notices: Notices) -> list[Publications]:
+    """Make a call that has been recorded."""
+    try:
+        if isinstance(event, Batch):
+            return engine.process(event, publish)
+        if event.method == "tick":
+            return engine.tick(event.now)
+        engine.resume(event.now)
+    except Exception as error:  # replay would meet it again, so raising would stop every later start too
+        if not notices.refused["bug"]:
+            log.exception("the engine failed")
+        count = len(event) if isinstance(event, Batch) else 1
+        notices.refuse("bug", "", f"a batch was cut short by {error!r}", count=count)
+    return []
+
+
 class Recorder:
     def __init__(self, engine: Engine, store: Store, replay_time: float, notices: Notices, status: Status) -> None:
         self.engine, self.outbox = engine, Outbox()
@@ -80,18 +96,8 @@ class Recorder:
         await self._flush()
 
     def _call(self, entry: Entry, publish: bool = True) -> list[Publications]:
-        started, outputs = time.perf_counter(), []
-        try:
-            if not entry.timer:
-                outputs = self.engine.process(entry.batch, publish)
-            elif entry.timer.method == "tick":
-                outputs = self.engine.tick(entry.timer.now)
-            else:
-                self.engine.resume(entry.timer.now)
-        except Exception as error:  # replay would meet it again, so raising would stop every later start too
-            if not self._notices.refused["bug"]:
-                log.exception("the engine failed")
-            self._notices.refuse("bug", "", f"a batch was cut short by {error!r}", count=len(entry.batch) or 1)
+        started = time.perf_counter()
+        outputs = call(self.engine, entry.timer or entry.batch, publish, self._notices)
         self._work += time.perf_counter() - started
         return outputs
 

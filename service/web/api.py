@@ -70,16 +70,17 @@ class Api:
         ]
 
     async def status(self, _request: web.Request) -> web.Response:
-        status, engine = self._status, self._view.engine
+        status, view = self._status, self._view
         return _json(
             now=time.time(),
             ready=status.ready,
             why_not_ready=printable(status.why_not_ready),
             broker=status.broker,
-            subscriptions=engine.settings.subscriptions,
+            subscriptions=view.settings.subscriptions,
             last_message=status.last_message,
-            series=self._view.census(),
-            counts={tally.name.lower(): engine.tally[tally] for tally in Tally},
+            series=view.census(),
+            counts={tally.name.lower(): view.tally[tally] for tally in Tally},
+            partitions=[{"number": number, "lag": lag} for number, lag in enumerate(status.lags) if lag is not None],
         )
 
     async def series(self, request: web.Request) -> web.Response:
@@ -116,14 +117,14 @@ class Api:
     async def trial(self, request: web.Request) -> web.Response:
         question = await _read(request, TrialQuestion)
         recent = self._recent(question)
-        trial = await self._compute(lambda: try_out(self._view.engine.settings, recent, question.pipeline))
+        trial = await self._compute(lambda: try_out(self._view.settings, recent, question.pipeline))
         flags = [Flag(flag).name.lower() for flag in trial.flag.tolist()]
         return _json(ts=recent.points["ts"], **trial._asdict() | {"flag": flags})
 
     def _summary(self, name: str) -> dict[str, Any]:
         summary = msgspec.structs.asdict(self._view.summary(name))
         source = summary.pop("source")
-        summary["title"] = name.removeprefix(f"{self._view.engine.settings.output.prefix}/")
+        summary["title"] = name.removeprefix(f"{self._view.settings.output.prefix}/")
         return summary | {key: printable(getattr(source, key)) for key in ("topic", "field", "unit")}
 
     def _recent(self, question: Question) -> Recent:

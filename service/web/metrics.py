@@ -37,8 +37,9 @@ class Scrape(Collector):
 
     def __init__(self, view: View, status: Status, notices: Notices, most_series: int) -> None:
         self._now = time.time()
-        self._daemon = [*_engine(view, notices, most_series), *_delivery(status, self._now)]
         self._series = view.oldest(most_series)
+        exported = sum(len(lane.names) for lane in self._series)
+        self._daemon = [*_engine(view, notices, exported), *_delivery(status, self._now), *_partitions(status)]
 
     def collect(self) -> Iterator[Metric]:
         yield from self._daemon
@@ -59,11 +60,11 @@ def _histogram(name: str, meaning: str, durations: Durations) -> Metric:
     return HistogramMetricFamily(f"planish_{name}", meaning, buckets, durations.total)
 
 
-def _engine(view: View, notices: Notices, most_series: int) -> Iterator[Metric]:
-    engine = view.engine
+def _engine(view: View, notices: Notices, exported: int) -> Iterator[Metric]:
+    tallies, states = view.tally, view.census()
     for tally, (name, meaning) in _TALLIES.items():
-        yield _counter(name, meaning, int(engine.tally[tally]))
-    yield _counter("stage_seconds", "Time spent in the stages, refits included.", engine.stage_seconds)
+        yield _counter(name, meaning, int(tallies[tally]))
+    yield _counter("stage_seconds", "Time spent in the stages, refits included.", view.stage_seconds)
 
     refused = CounterMetricFamily("planish_refused", "What was refused or lost, by reason.", labels=["reason"])
     for reason, count in notices.refused.items():
@@ -71,11 +72,11 @@ def _engine(view: View, notices: Notices, most_series: int) -> Iterator[Metric]:
     yield refused
 
     census = GaugeMetricFamily("planish_series", "Series, by state.", labels=["state"])
-    for state, count in view.census().items():
+    for state, count in states.items():
         census.add_metric([state], count)
     yield census
-    yield _gauge("series_limit", "The most series that are kept.", engine.settings.limits.series)
-    yield _gauge("series_unexported", "Series past http.metrics_series.", max(len(engine) - most_series, 0))
+    yield _gauge("series_limit", "The most series that are kept.", view.series_limit)
+    yield _gauge("series_unexported", "Series past http.metrics_series.", sum(states.values()) - exported)
 
 
 def _delivery(status: Status, now: float) -> Iterator[Metric]:
@@ -93,6 +94,16 @@ def _delivery(status: Status, now: float) -> Iterator[Metric]:
         yield _counter(
             "broker_dropped_messages", "Messages that the broker dropped, for anyone.", status.broker_dropped
         )
+
+
+def _partitions(status: Status) -> list[Metric]:
+    owned = GaugeMetricFamily("planish_partition_owned", "1 while this worker runs it.", labels=["partition"])
+    lags = GaugeMetricFamily("planish_partition_lag_messages", "Messages that wait in it.", labels=["partition"])
+    for number, lag in enumerate(status.lags):
+        owned.add_metric([str(number)], lag is not None)
+        if lag is not None:
+            lags.add_metric([str(number)], lag)
+    return [owned, lags] if status.lags else []
 
 
 def _each_series(lanes: list[Latest], now: float) -> list[Metric]:

@@ -10,7 +10,6 @@ from pathlib import Path
 from aiohttp import web
 from prometheus_client import generate_latest
 
-from ..engine import Engine
 from ..engine.view import View
 from ..notices import Fatal, Notices
 from ..status import Status
@@ -32,9 +31,7 @@ async def _chart_library(request: web.Request) -> web.FileResponse:
     return web.FileResponse(str(distribution("uplot-python").locate_file(f"uplot/static/{request.match_info['file']}")))
 
 
-def application(settings: HttpSettings, engine: Engine, status: Status, notices: Notices) -> web.Application:
-    view = View(engine)
-
+def application(settings: HttpSettings, view: View, status: Status, notices: Notices) -> web.Application:
     async def healthz(_request: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
@@ -59,9 +56,9 @@ def application(settings: HttpSettings, engine: Engine, status: Status, notices:
 
 
 @asynccontextmanager
-async def serve_http(settings: HttpSettings, engine: Engine, status: Status, notices: Notices) -> AsyncIterator[str]:
+async def serve_http(settings: HttpSettings, view: View, status: Status, notices: Notices) -> AsyncIterator[str]:
     """Answer on the running loop, which must be the engine's, and give the page's address."""
-    runner = web.AppRunner(application(settings, engine, status, notices), access_log=None, shutdown_timeout=0.5)
+    runner = web.AppRunner(application(settings, view, status, notices), access_log=None, shutdown_timeout=0.5)
     await runner.setup()
     try:
         try:

@@ -4,6 +4,7 @@ from base64 import b64encode
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
+from planish.engine.view import View
 from planish.notices import Fatal
 from planish.settings import load
 from planish.status import Status
@@ -46,7 +47,7 @@ async def test_readiness_follows_the_daemon(connect):
 )
 async def test_the_host_header_is_checked(http, host, code):
     rig = Rig()
-    on_loopback = TestServer(application(HttpSettings(**http), rig.engine, Status(), rig.notices))
+    on_loopback = TestServer(application(HttpSettings(**http), View(rig.engine), Status(), rig.notices))
     async with TestClient(on_loopback) as client:
         assert (await client.get("/metrics", headers={"Host": host})).status == code
 
@@ -91,4 +92,4 @@ async def test_a_taken_port_is_explained():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         settings = HttpSettings(listen=f"127.0.0.1:{taken.getsockname()[1]}")
         with pytest.raises(Fatal, match=r"port is taken.*--http"):
-            await serve_http(settings, rig.engine, Status(), rig.notices).__aenter__()
+            await serve_http(settings, View(rig.engine), Status(), rig.notices).__aenter__()

@@ -1,6 +1,6 @@
 // The frame: which view shows, the theme, and how the daemon is doing.
 
-import { byId, count, get, place, repeat, setText } from "./common.js";
+import { byId, count, counted, get, place, repeat, setText } from "./common.js";
 import { restyle } from "./chart.js";
 import { show } from "./detail.js";
 import { refreshList } from "./list.js";
@@ -28,7 +28,10 @@ repeat(2, async () => {
   const status = await get("status").catch(() => null);
   document.body.classList.toggle("stale", !status);
   if (!status) return showConnection("offline", "Disconnected", "planish is not answering. Trying again…");
-  if (status.ready) showConnection("online", `Connected to ${status.broker}`, "");
+  const { partitions } = status, lag = partitions.reduce((sum, partition) => sum + partition.lag, 0);
+  const share = partitions.length ? ` · ${counted(partitions.length, "partition")}, ${count(lag)} waiting` : "";
+  byId("connection").title = partitions.map(({ number, lag }) => `Partition ${number}: ${count(lag)} waiting`).join("\n");
+  if (status.ready) showConnection("online", `Connected to ${status.broker}${share}`, "");
   else showConnection("waiting", "Not ready", `Not ready: ${status.why_not_ready}`);
 
   const total = Object.values(status.series).reduce((sum, part) => sum + part);
