@@ -3,15 +3,15 @@
 import json
 import tomllib
 from pathlib import Path
-from typing import Any, cast
+from typing import Annotated, Any, cast
 
-from pydantic import ValidationError, create_model
+from pydantic import Field, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsError
 
 from .engine.settings import EngineSettings
 from .notices import Fatal
-from .options import describe
+from .options import Duration, Options, describe
 from .state.settings import StateSettings
 from .transport.settings import BrokerSettings
 from .web.settings import HttpSettings
@@ -19,10 +19,20 @@ from .web.settings import HttpSettings
 Tree = dict[str, Any]
 
 
+class ClusterSettings(Options):
+    partitions: int = Field(16, ge=1, le=1024)
+    replicas: int = Field(3, ge=1, le=5)
+    lease: Annotated[Duration, Field(ge=2)] = 6
+    snapshot_interval: Duration = 300
+    stream_age: Annotated[Duration, Field(ge=120)] = 86400
+    stream_bytes: int = Field(1 << 30, ge=1 << 16)
+
+
 class Settings(EngineSettings):
     broker: BrokerSettings = BrokerSettings()
     state: StateSettings = StateSettings()
     http: HttpSettings = HttpSettings()
+    cluster: ClusterSettings = ClusterSettings()
 
 
 def load(config: Path | None = None, flags: Tree | None = None) -> Settings:
