@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import xlogy
 
 import planish
 
@@ -13,11 +14,12 @@ def field():
     return points, truth + rng.normal(0, 0.2, 120), truth
 
 
-def test_it_solves_the_stated_problem(field):
-    points, y, _ = field
+@pytest.mark.parametrize("positions", [120, 50])
+def test_it_solves_the_stated_problem(field, positions):
+    points, y = field[0][np.arange(120) % positions], field[1]
     n, w, lam = len(y), np.random.default_rng(1).uniform(0.5, 2, len(y)), 0.03
-    r = np.linalg.norm(points[:, None] - points, axis=2) + np.eye(n)
-    green, planes = r**2 * np.log(r) / (8 * np.pi), np.c_[np.ones(n), points]
+    r = np.linalg.norm(points[:, None] - points, axis=2)
+    green, planes = xlogy(r**2, r) / (8 * np.pi), np.c_[np.ones(n), points]
     system = np.block([[green + np.diag(lam / w), planes], [planes.T, np.zeros((3, 3))]])
     hat = np.c_[green, planes] @ np.linalg.inv(system)[:, :n]
     fit = planish.thin_plate_spline(points, y, w, lam)
@@ -53,14 +55,32 @@ def test_sensors_may_share_a_position(field):
     assert np.std(planish.thin_plate_spline([*points, *points], [*y, *again])(points) - truth) < 0.1
 
 
+@pytest.mark.parametrize("lam", [0, 1e-30])
+@pytest.mark.parametrize("apart", [0, 1e-13])
+def test_interpolation_passes_through_the_mean_at_a_shared_position(field, apart, lam):
+    points, y, _ = field
+    fit = planish.thin_plate_spline([*points, *(points + apart)], [*y, *(y + 1)], lam=lam)
+    assert_allclose(fit(points), y + 0.5, atol=1e-7)
+    assert fit.df == pytest.approx(120)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_unit_of_y_does_not_matter(field, unit):
+    points, y, _ = field
+    assert planish.thin_plate_spline(points, y * unit).df == pytest.approx(planish.thin_plate_spline(points, y).df)
+
+
+def test_constant_values_give_a_plane(field):
+    assert planish.thin_plate_spline(field[0], np.full(120, 20.1)).df == pytest.approx(3)
+
+
 @pytest.mark.parametrize(
     ("points", "lam", "message"),
     [
         ([[0, 0], [1, 1], [2, 2]], None, "not on one line"),
         ([1, 2, 3], None, "two coordinates"),
-        ([[0, 0], [0, 0], [1, 0], [0, 1]], 0, "coincide"),
         ([[0, 0], [1, 0], [0, 1]], -1, "lam must be"),
-        (np.ones((2001, 2)), None, "at most 2000"),
+        (np.random.default_rng(0).random((2001, 2)), None, "at most 2000"),
     ],
 )
 def test_bad_input(points, lam, message):
