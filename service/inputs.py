@@ -3,6 +3,7 @@
 A result may be the caller's own array, so never write to it.
 """
 
+import sys
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
@@ -16,6 +17,7 @@ Times = Any  # the same, or datetime64, datetime or timedelta values
 
 _EPOCH = np.datetime64(0, "s")
 _SECOND = np.timedelta64(1, "s")
+_LARGEST_SCALE = 1e50  # lam is a weight times a time cubed, and its search has to stay within a float's range
 
 
 def as_floats(values: Numbers, name: str) -> Floats:
@@ -23,15 +25,13 @@ def as_floats(values: Numbers, name: str) -> Floats:
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "biufO":
-            raise TypeError(f"it holds {array.dtype.name}")
-        if array.dtype.kind == "O" and hasattr(values, "isna"):
-            array = np.where(values.isna(), np.nan, array)
+            raise TypeError(f"it holds {array.dtype.type.__name__.rstrip('_')}")
+        if array.dtype.kind == "O" and (pandas := sys.modules.get("pandas")):
+            array = np.where(pandas.isna(array), np.nan, array)
         array = np.asarray(array, np.float64, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must hold real numbers: {error}") from None
-    if isinstance(values, np.ma.MaskedArray):
-        return np.where(values.mask, np.nan, array)
-    return array if array.flags.carray else array.copy()
+    return _unmasked(array if array.flags.carray else array.copy(), values)
 
 
 def as_seconds(times: Times, name: str) -> Floats:
@@ -40,10 +40,14 @@ def as_seconds(times: Times, name: str) -> Floats:
         zoned = hasattr(getattr(times, "dtype", None), "tz")  # pandas would hand these over as one object each
         array = np.asarray(times, times.dtype.base if zoned else None)
         if array.dtype.kind in "OMm":
-            times = np.vectorize(_one_in_seconds, "d")(array) if array.dtype.kind == "O" else _in_seconds(array)
-    except (TypeError, ValueError) as error:
+            array = np.vectorize(_one_in_seconds, "d")(array) if array.dtype.kind == "O" else _in_seconds(array)
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must hold numbers, dates or durations: {error}") from None
-    return as_floats(times, name)
+    return _unmasked(as_floats(array, name), times)
+
+
+def _unmasked(array: Floats, given: object) -> Floats:
+    return np.where(given.mask, np.nan, array) if isinstance(given, np.ma.MaskedArray) else array
 
 
 def _in_seconds(times: NDArray[Any]) -> Any:
@@ -88,7 +92,13 @@ def as_weights(weights: Numbers | None, length: int) -> Floats:
         )
     if (array < 0).any():
         raise ValueError(f"weights must not be negative, but holds {array.min()}")
+    check_scale(array.max(initial=0), "the largest of the weights")
     return array
+
+
+def check_scale(scale: float, name: str) -> None:
+    if scale and not 1 / _LARGEST_SCALE <= scale <= _LARGEST_SCALE:
+        raise ValueError(f"{name} must lie between {1 / _LARGEST_SCALE:g} and {_LARGEST_SCALE:g}, but is {scale:g}")
 
 
 def same_length(**arrays: Floats) -> None:

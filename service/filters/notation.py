@@ -2,7 +2,7 @@
 
 import re
 
-# A number is one width, except that 33, 53, 333 and so on are medians in turn, as Tukey wrote them.
+# A number is one width, except that 33, 53, 333 and so on are medians in turn, as Tukey wrote them. 033 is a width.
 _FILTER = re.compile(r"3R|H|[35](?=3+(?![0-9]))|[0-9]+")
 
 

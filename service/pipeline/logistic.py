@@ -72,7 +72,8 @@ def _follow(paces: Records, all_lanes: Records, samples: Records, fixed: float) 
             mean += lane.trust * probability(newest(past))
         for lane in lanes:
             lane.trust /= total
-        pace.seen, pace.t, sample.value = pace.seen + 1, sample.t, mean / total
+        pace.seen, pace.t = pace.seen + 1, sample.t
+        sample.value = sample.unfiltered = mean / total
 
 
 class Logistic(Stage):

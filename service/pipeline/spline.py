@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from ..jit import Floats, Ints, Record, Records, inline, kernel
 from ..options import Duration
@@ -19,6 +19,7 @@ from .stage import SAMPLE, Flag, Stage
 _RECENT = 32  # changes from one sample to the next that show how far a reading may stray
 _STRAY = 2.5  # times their upper quartile: about four deviations of normal noise
 _FEWEST_TO_FLAG = 8
+_AS_DURATION = {"window": "max_age", "refit_every": "refit_period", "lam": "bandwidth"}
 
 
 @inline
@@ -85,6 +86,13 @@ class Spline(Stage):
     bandwidth: Duration | None = None
     lag: Annotated[int, Field(ge=0)] = 0
     curve: bool = False
+
+    @field_validator(*_AS_DURATION, mode="before")
+    @classmethod
+    def _refuse_durations(cls, value: object, field: ValidationInfo) -> object:
+        if isinstance(value, str) and value[:1].isdigit() and value[-1].isalpha():
+            raise ValueError(f"this is a plain number: give a duration as {_AS_DURATION[str(field.field_name)]}")
+        return value
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:

@@ -9,6 +9,7 @@ from pydantic import AfterValidator
 from .. import ring
 from ..filters.hanning import hanning_at
 from ..filters.median import checked_width, median_at, middle
+from ..filters.notation import split
 from ..filters.repeated import narrow
 from ..jit import Floats, Ints, Records, inline, kernel
 from ..table import Columns
@@ -105,7 +106,8 @@ class Median(_Windowed):
 
     @property
     def label(self) -> str:
-        return str(self.width)
+        digits = str(self.width)
+        return digits if split(digits) == [digits] else f"0{digits}"
 
 
 class RepeatedMedian(_Windowed):

@@ -93,7 +93,7 @@ def place_knots(x: Floats, knots: Times, natural: bool) -> Floats:
     if np.ndim(knots):
         placed = np.unique(as_times(knots, "knots"))
     elif whole_number(knots, "the number of knots") > len(x) or not len(x):
-        raise ValueError(f"too few values in x to place {knots} knots: there are {len(x)}")
+        raise ValueError(f"too few values for {knots} knots: there are {len(x)}")
     elif natural:
         placed = np.unique(np.quantile(x, np.linspace(0, 1, knots)))
     else:

@@ -34,8 +34,10 @@ def solve(t: Floats, y: Floats, w: Floats, lam: float) -> Curve:
 @kernel
 def _solve(t: Floats, y: Floats, w: Floats, lam: float, work: Floats) -> None:
     """Keep each sample's past in a column of `work`, and replace it with the results on the way back."""
-    last = len(t) - 1
-    flexibility = flexibility_of(lam, t[last] - t[0])
+    last, heaviest = len(t) - 1, 0.0
+    for i in range(last + 1):
+        heaviest = max(heaviest, w[i])
+    flexibility = flexibility_of(lam, t[last] - t[0], heaviest)
     past = NOTHING
     for i in range(last + 1):
         before = max(i - 1, 0)

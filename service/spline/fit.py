@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..inputs import Times, as_seconds, finite
+from ..inputs import Times, as_seconds, finite, non_negative
 from ..jit import Floats, Ints
 from .criteria import reml
 from .curve import Curve, solve
@@ -131,7 +131,7 @@ class SmoothingSpline:
         scores = np.empty(np.shape(self.lam))
         for column, lam in np.ndenumerate(self.lam):
             t, y, w = (part[self._w[column] > 0] for part in (self._t, self._y[column], self._w[column]))
-            log_lam = -math.log(flexibility_of(lam, t[-1] - t[0])) if lam < math.inf else lam
+            log_lam = -math.log(flexibility_of(lam, t[-1] - t[0], w.max())) if lam < math.inf else lam
             (scores[column],) = reml(t, y, w, np.array([log_lam]))
         return scores if scores.ndim else float(scores)
 
@@ -162,7 +162,7 @@ class SmoothingSpline:
         >>> [round(float(edge), 2) for edge in smoothing_spline([0, 1, 2, 3], [1, 2, 6, 7], df=2).band(1.5)]
         [3.07, 4.93]
         """
-        if not 0 < level < 1:
+        if not 0 < non_negative(level, "level") < 1:
             raise ValueError(f"level must lie between 0 and 1, but is {level}")
         centre = self.fitted if x is None else self(x)
         margin = NormalDist().inv_cdf((1 + level) / 2) * self.standard_error(x)

@@ -1,19 +1,19 @@
 """Logistic models whose log-odds are a line, a regression spline or a smoothing spline."""
 
 import math
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
-from ..inputs import Numbers, Times, as_floats, as_times, finite, non_negative, observed
+from ..inputs import Numbers, Times, as_floats, as_times, check_scale, finite, non_negative, observed
 from ..jit import Floats
 from .criteria import sweep
 from .curve import solve
 from .fit import SmoothingSpline
 from .regression import RegressionSpline, determined_space
-from .reweighting import Estimate, Smoother, deviance, improve, most_likely
+from .reweighting import Estimate, LeastSquares, deviance, improve, most_likely
 from .smoothing import smoothing_spline
 from .space import SplineSpace
 
@@ -68,12 +68,14 @@ def logistic_regression(
     known, y, w = observed(features, y, weights, "features")
     columns = np.arange(known.shape[1], dtype=float)
     curves = np.eye(len(columns)) if knots is None else SplineSpace(columns, knots, 3, True).design.toarray()
-    centre = np.where(np.ptp(known, axis=0) > 0, known.mean(axis=0), known[0])
-    basis, to_coef = _orthonormal((known - centre) @ curves)
+    shifted = known - known[0]  # first, or the rounding of a large mean would pass for another feature
+    centre = known[0] + shifted.mean(axis=0)
+    basis, to_coef = _orthonormal((shifted - shifted.mean(axis=0)) @ curves)
     basis = np.column_stack([np.ones(len(y)), basis])
 
     def theta(response: Floats, w: Floats) -> Floats:
-        return np.asarray(np.linalg.solve((basis.T * w) @ basis, (w * response) @ basis))
+        roots = np.sqrt(w)  # near separation they differ too widely for the normal equations
+        return np.asarray(np.linalg.lstsq(basis * roots[:, None], response * roots)[0], float)
 
     estimate = most_likely(lambda response, w: basis @ theta(response, w), y, w)
     best = theta(*estimate.working())
@@ -123,32 +125,38 @@ def logistic_smoothing_spline(
     t, y, w = t[order], y[order], w[order]
     if t[0] == t[-1]:
         raise ValueError("nothing to fit: y needs values at two distinct x")
+    check_scale(t[-1] - t[0], "the span of x")
     lam = _best_lam(t, y, w) if lam is None else non_negative(lam, "lam")
     estimate = most_likely(_spline(t, lam), y, w)
     return LogisticFit(smoothing_spline(t, *estimate.working(), lam=lam), x, deviance(estimate.logit, y, w))
 
 
-def _spline(t: Floats, lam: float) -> Smoother:
+def _spline(t: Floats, lam: float) -> LeastSquares:
     return lambda response, w: response - solve(t, response, w, lam).residual
+
+
+class _Trial(NamedTuple):
+    score: float
+    log_lam: float
+    estimate: Estimate
 
 
 def _best_lam(t: Floats, y: Floats, w: Floats) -> float:
     """Walk from a straight line to a bandwidth of one sample, each fit starting from the last. Then look closer."""
 
-    def refit(start: Estimate, its_log_lam: float, log_lam: float) -> tuple[float, float, Estimate]:
-        start = start._replace(strain=start.strain * math.exp(log_lam - its_log_lam))
+    def refit(log_lam: float, near: _Trial) -> _Trial:
+        start = near.estimate._replace(strain=near.estimate.strain * math.exp(log_lam - near.log_lam))
         estimate = improve(_spline(t, math.exp(log_lam)), start, _ROUGHLY)
         _, (log_determinant,) = sweep(t, *estimate.working(), np.array([log_lam]))
-        return estimate.cost + log_determinant, log_lam, estimate
+        return _Trial(estimate.cost + log_determinant, log_lam, estimate)
 
     gaps = np.diff(t)
     high = math.log(w.sum()) + 3 * math.log(t[-1] - t[0])
     low = math.log(w.mean() / 100) + 3 * math.log(np.median(gaps[gaps > 0]))
-    best = last = math.inf, high, most_likely(_spline(t, math.inf), y, w)
+    best = last = _Trial(math.inf, high, most_likely(_spline(t, math.inf), y, w))
     for log_lam in np.arange(high, low, -_GRID_STEP):
-        last = refit(last[2], last[1], log_lam)
-        best = min(best, last, key=lambda trial: trial[0])
-    _, centre, start = best
-    bounds = centre - _GRID_STEP, centre + _GRID_STEP
-    closer = minimize_scalar(lambda log_lam: refit(start, centre, log_lam)[0], bounds=bounds, options={"xatol": 0.02})
+        last = refit(log_lam, last)
+        best = min(best, last, key=lambda trial: trial.score)
+    bounds = best.log_lam - _GRID_STEP, best.log_lam + _GRID_STEP
+    closer = minimize_scalar(lambda log_lam: refit(log_lam, best).score, bounds=bounds, options={"xatol": 0.02})
     return math.exp(closer.x)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..jit import Floats, inline, kernel
 
-Smoother = Callable[[Floats, Floats], Floats]  # values and weights give the fitted values, penalised or not
+LeastSquares = Callable[[Floats, Floats], Floats]  # values and weights give the fitted values, penalised or not
 
 _MOST_PASSES = 60
 _MOST_HALVINGS = 30
@@ -59,12 +59,12 @@ class Estimate(NamedTuple):
         return working(self.logit, self.y, self.w)
 
 
-def improve(smoother: Smoother, estimate: Estimate, tolerance: float = 1e-7) -> Estimate:
+def improve(fit: LeastSquares, estimate: Estimate, tolerance: float = 1e-7) -> Estimate:
     """Take steps, halving any that raises the cost, until no logit moves by more than `tolerance` of its size."""
     cost = estimate.cost
     for _ in range(_MOST_PASSES):
         response, weights = estimate.working()
-        logit = smoother(response, weights)
+        logit = fit(response, weights)
         step = estimate._replace(logit=logit, strain=weights * (response - logit))
         if (np.abs(logit - estimate.logit) <= tolerance * (1 + np.abs(logit))).all():
             return step._replace(converged=True)
@@ -78,14 +78,13 @@ def improve(smoother: Smoother, estimate: Estimate, tolerance: float = 1e-7) -> 
     return estimate._replace(converged=False)
 
 
-def most_likely(smoother: Smoother, y: Floats, w: Floats) -> Estimate:
+def most_likely(fit: LeastSquares, y: Floats, w: Floats) -> Estimate:
     """The best fit. On separable data there is none, so then half a sample of each outcome is spread over all."""
     if y.min() < 0 or y.max() > 1:
         raise ValueError(f"y must lie between 0 and 1, but runs from {y.min()} to {y.max()}")
     even = np.zeros(len(y))
-    estimate = improve(smoother, Estimate(y, w, even, even))
-    return (
-        estimate
-        if estimate.converged
-        else improve(smoother, Estimate((len(y) * y + 0.5) / (len(y) + 1), w, even, even))
-    )
+    estimate = improve(fit, Estimate(y, w, even, even))
+    if estimate.converged:
+        return estimate
+    trials = max(len(y), w.sum())
+    return improve(fit, Estimate((trials * y + 0.5) / (trials + 1), w, even, even))

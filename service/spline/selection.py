@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..jit import Floats, inline, kernel
-from .criteria import LANES, log_gcv, reml
+from .criteria import LANES, log_gcv, reml, sweep
 from .curve import solve
 
 Criterion = Callable[[Floats, Floats, Floats, Floats], Floats]  # t, y, w and values of log lam give scores
@@ -16,7 +16,9 @@ FEWEST_TO_CHOOSE = 4  # with three samples every criterion is flat
 
 _WIDEST_RANGE = 140.0  # of log lam: bandwidths that differ by fifteen digits
 _BEYOND = 30.0  # this far past the candidates, only rounding parts a fit from its limit
-_ZOOMS = 3
+_SPACING = 1.5  # of the first candidates for log lam: at 2, one narrow dip in a thousand is missed
+_CLOSEST = np.linspace(-0.05, 0.05, LANES)  # the last grid, around the bottom of the one before
+_ROUNDING = 2.0**-52  # of values below one
 
 
 @inline
@@ -78,18 +80,24 @@ CRITERIA: dict[str, Criterion] = {"reml": reml, "gcv": log_gcv, "loocv": loocv}
 
 def best_lam(t: Floats, y: Floats, w: Floats, criterion: Criterion = reml) -> float:
     """The criterion's global optimum, for samples in order of time with positive weights."""
-    if len(t) < FEWEST_TO_CHOOSE:
-        return math.inf
     y = np.ldexp(y, -math.frexp(np.abs(y).max())[1])  # exact, and keeps squares within range
+    if len(t) < FEWEST_TO_CHOOSE or _is_straight(t, y, w):
+        return math.inf
     score = partial(criterion, t, y, w)
-    grid = candidates(t, w, 1.0)
-    with np.errstate(all="ignore"):  # data on an exact line score minus infinity
+    grid = candidates(t, w, _SPACING)
+    with np.errstate(all="ignore"):  # scores may be infinite
         scores = score(grid)
         if lowest(scores) == 0:
             # Still falling, as when tied samples show that there is hardly any noise.
             grid = np.linspace(grid[0] - _BEYOND, grid[1], 2 * LANES)
             scores = score(grid)
         return math.exp(min(_zoom(score, grid, k) for k in _dips(scores))[1])
+
+
+def _is_straight(t: Floats, y: Floats, w: Floats) -> bool:
+    """Whether a line leaves only rounding, which a criterion would take for signal."""
+    (log_rss,), _ = sweep(t, y, w, np.array([math.inf]))
+    return bool(math.exp(log_rss) <= len(t) * w.min() * _ROUNDING**2)
 
 
 def _dips(scores: Floats) -> set[int]:
@@ -102,11 +110,10 @@ def _dips(scores: Floats) -> set[int]:
 
 def _zoom(score: Callable[[Floats], Floats], grid: Floats, k: int) -> tuple[float, float]:
     """The score and log lam at the bottom of the dip around `grid[k]`."""
-    for _ in range(_ZOOMS):
-        grid = around(grid, k)
-        scores = score(grid)
-        k = lowest(scores)
-    return scores[k], bottom(grid, scores)
+    grid = around(grid, k)
+    grid = bottom(grid, score(grid)) + _CLOSEST
+    scores = score(grid)
+    return scores[lowest(scores)], bottom(grid, scores)
 
 
 def lam_for_df(t: Floats, w: Floats, df: float) -> float:
@@ -115,7 +122,7 @@ def lam_for_df(t: Floats, w: Floats, df: float) -> float:
 
     distinct = 1 + np.count_nonzero(np.diff(t))
     if not 2 <= df <= distinct:
-        raise ValueError(f"df must lie between 2 and the {distinct} distinct times that have a value, but is {df}")
+        raise ValueError(f"df must lie between 2 and the {distinct} distinct times left to fit, but is {df}")
 
     def excess(log_lam: float) -> float:
         return float(solve(t, t, w, math.exp(log_lam)).leverage(w).sum() - df)

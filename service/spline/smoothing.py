@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..inputs import Numbers, Times, as_floats, as_times, as_weights, same_length
+from ..inputs import Numbers, Times, as_floats, as_times, as_weights, check_scale, same_length
 from ..jit import Floats
 from .curve import Curve, solve
 from .fit import Column, SmoothingSpline
@@ -64,7 +64,7 @@ def smoothing_spline(
 
 def _choosers(lam: Numbers | None, df: float | None, select: str, columns: int) -> list[_Chooser | float]:
     """For each column, its lam or the way to find it."""
-    if select not in CRITERIA:
+    if not isinstance(select, str) or select not in CRITERIA:
         raise ValueError(f"select must be one of {', '.join(map(repr, CRITERIA))}, but is {select!r}")
     if lam is not None and df is not None:
         raise ValueError("lam and df each set the smoothness: give only one of them")
@@ -87,6 +87,7 @@ def _fit(t: Floats, y: Floats, w: Floats, chooser: _Chooser | float, robust: boo
     times, values, _ = known
     if not len(times) or times[0] == times[-1]:
         raise ValueError(f"nothing to fit: {name} needs finite values with positive weights at two distinct times in t")
+    check_scale(times[-1] - times[0], "the span of t")
     if robust:
         fit = partial(_fit, chooser=chooser, robust=False, name=name)
         w = np.zeros(len(t))

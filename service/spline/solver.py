@@ -27,9 +27,9 @@ NOTHING = Past(0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 @inline
-def flexibility_of(lam: float, span: float) -> float:
-    """`1 / lam`, held where the curve through samples within `span` of each other interpolates to the last digit."""
-    return 1 / max(lam, 1e-80 * (span**3 if span > 0 else 1.0))
+def flexibility_of(lam: float, span: float, weight: float) -> float:
+    """`1 / lam`, held where samples of that weight within `span` of each other are interpolated to the last digit."""
+    return 1 / max(lam, 1e-80 * weight * (span**3 if span > 0 else 1.0))
 
 
 @inline
@@ -94,10 +94,11 @@ def moment(past: Past, future: Past) -> float:
     """`lam * g''` where the two sides of `join` meet, without the cancellation that differences of slopes suffer."""
     pull = past.weight * (future.weight / (past.weight + future.weight))
     reach, rise = past.lever + future.lever, future.offset - past.offset
-    from_past = past.stiffness * future.lever * (rise - reach * past.slope)
-    from_future = future.stiffness * past.lever * (rise + reach * future.slope)
-    turn = pull * (from_past - from_future) - past.stiffness * future.stiffness * (past.slope + future.slope)
-    return turn / (past.stiffness + future.stiffness + pull * reach * reach)
+    inverse = 1 / (past.stiffness + future.stiffness + pull * reach * reach)
+    earlier, later = past.stiffness * inverse, future.stiffness * inverse  # a product of stiffnesses could underflow
+    from_past = earlier * future.lever * (rise - reach * past.slope)
+    from_future = later * past.lever * (rise + reach * future.slope)
+    return pull * (from_past - from_future) - earlier * future.stiffness * (past.slope + future.slope)
 
 
 @inline

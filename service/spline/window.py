@@ -97,7 +97,7 @@ def refit(window: Record, rules: Record, t: Floats, y: Floats) -> None:
         start += 1
     window.refitted = end - start
     window.lam = _lam(rules, t[start:end], y[start:end])
-    window.flexibility = flexibility_of(window.lam, 1.0)
+    window.flexibility = flexibility_of(window.lam, 1.0, 1.0)
     past, total = NOTHING, 0.0
     for i in range(start, end):
         past, cost = _take(past, t, y, max(i - 1, start), i, window.flexibility)
@@ -120,13 +120,21 @@ def _lam(rules: Record, t: Floats, y: Floats) -> float:
         for i in range(1, len(t)):
             covered += min(t[i] - t[i - 1], _LONGEST_GAP * rules.bandwidth)
         return float(rules.bandwidth**4 * max(len(t) - 1, 1) / (covered or rules.bandwidth))
-    if len(t) < FEWEST_TO_CHOOSE or t[0] == t[-1]:
+    if len(t) < FEWEST_TO_CHOOSE or t[0] == t[-1] or _is_flat(y):
         return 0.0  # with nothing to go on, follow the readings
     w = np.empty(len(t))
     w.fill(1.0)
     grid = candidates(t, w, _SPACING)
     grid = around(grid, lowest(_scores(rules, t, y, w, grid)))
     return float(np.exp(bottom(grid, _scores(rules, t, y, w, grid))))
+
+
+@inline
+def _is_flat(y: Floats) -> bool:
+    same = 1
+    while same < len(y) and y[same] == y[0]:
+        same += 1
+    return same == len(y)
 
 
 @inline

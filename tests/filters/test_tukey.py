@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal, assert_array_max_ulp
 
 import planish
+from planish.pipeline.spec import parse
 from tests.filters import slow
 
 RETURNS = [30, 42, 53, 62, 33, 68, 72, 81, 50, 75, 62, 51, 80, 60, 51, 25, 44, 41, 50, 57, 63]
@@ -119,3 +120,9 @@ def test_missing_values_are_skipped(apply):
 @both_ways
 def test_huge_values_do_not_overflow(apply):
     assert apply([1.7e308] * 4, "5,3RH").tolist() == [1.7e308] * 4
+
+
+@pytest.mark.parametrize("width", [3, 31, 33, 53, 333])
+def test_a_medians_label_reads_back_as_the_same_stage(width):
+    stages = parse([{"stage": "median", "width": width}])
+    assert parse(stages[0].label) == stages

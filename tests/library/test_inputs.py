@@ -16,6 +16,7 @@ ZONED = pd.date_range("1970-01-02 01:00", periods=2, tz="Europe/Berlin")
     "values",
     [
         [1, None, 0],
+        [1, pd.NA, 0],
         np.array([1, 5, np.nan, 5, 0], np.float32)[::2],
         np.array([1, np.nan, 0], ">f8"),
         np.frombuffer(np.array([1, np.nan, 0]).tobytes()),
@@ -56,6 +57,8 @@ def test_times_become_seconds(times):
         ([1, np.inf], [1, 2], "t must be finite"),
         (np.array([1, "NaT"], "datetime64[s]"), [1, 2], "t must be finite"),
         ([pd.Timestamp(0), pd.NaT], [1, 2], "t must be finite"),
+        (np.ma.array(np.array([1, 2], "datetime64[s]"), mask=[0, 1]), [1, 2], "t must be finite"),
+        (np.array([1], "datetime64[as]"), [1], "t must hold"),
         (["noon"], [1], "t must hold"),
         (pd.Series(["noon"]), [1], "t must hold"),
         ([1], [1j], "y must hold real numbers"),
@@ -80,3 +83,9 @@ def test_inputs_are_neither_changed_nor_handed_back():
     results = [planish.tukey(y), planish.smooth(t, y, "3RH"), *planish.smooth_details(t, y)]
     assert (t.tolist(), y.tolist()) == ([0, 1, 2, 3, 4], [1, 9, 1, 2, 3])
     assert not any(np.shares_memory(result, given) for result in results for given in (t, y))
+
+
+def test_a_nullable_series_can_be_fed_one_by_one():
+    smoother = planish.Smoother("spline")
+    values = [smoother.update(t, y) for t, y in pd.Series([1, None, 3], dtype="Int64").items()]
+    assert_array_equal(values, [1, np.nan, 3])

@@ -59,6 +59,12 @@ def test_separable_data_get_a_finite_answer(model, y):
     assert fit.fitted.round().tolist() == y
 
 
+@every_model
+def test_separable_counts_give_what_their_trials_would(model):
+    x, y = np.arange(8), np.arange(8) > 3
+    assert_allclose(model(x, y, weights=[50] * 8).fitted, model(x.repeat(50), y.repeat(50)).fitted[::50], atol=1e-3)
+
+
 @pytest.mark.parametrize("lam", [None, 0, 1e-9, 1e-3])
 def test_clean_runs_are_followed(lam):
     y = [0] * 50 + [1] * 30 + [0] * 50
@@ -95,3 +101,15 @@ def test_a_smooth_coefficient_curve_predicts_spectra_better(seed):
     assert_allclose(
         smooth.logit.coef, h @ planish.logistic_regression(spectra[:400] @ h, y[:400]).logit.coef, atol=1e-7
     )
+
+
+def test_few_samples_of_very_unequal_weight_always_get_a_fit():
+    rng = np.random.default_rng(0)
+    for n in rng.integers(3, 10, 150):
+        features, y, w = rng.integers(0, 3, (n, 3)), rng.choice([0, 1, 0.4], n), rng.choice([1e-3, 1, 50], n)
+        fit = planish.logistic_regression(features, y, w)
+        assert np.average(fit.fitted, weights=w) == pytest.approx(np.average(y, weights=w), abs=0.5 / (n + 1) + 1e-6)
+
+
+def test_a_large_offset_adds_no_degree_of_freedom():
+    assert planish.logistic_regression([[1.7e9, 0, 1], [1.7e9 + 1, 2, 0], [1.7e9 + 3, 1, 5]], [0.2, 0.5, 0.6]).df == 3

@@ -91,7 +91,9 @@ def test_two_points_give_their_line(options):
 @pytest.mark.parametrize("slope", [0, 0.1])
 def test_data_on_a_line_stay_on_it(slope, select, robust):
     t = np.arange(30.0)
-    np.testing.assert_allclose(smoothing_spline(t, 7 + slope * t, select=select, robust=robust).fitted, 7 + slope * t)
+    fit = smoothing_spline(t, 7 + slope * t, select=select, robust=robust)
+    np.testing.assert_allclose(fit.fitted, 7 + slope * t)
+    assert fit.lam == np.inf
 
 
 @pytest.mark.parametrize("select", ["reml", "gcv", "loocv"])
@@ -115,6 +117,15 @@ def test_selection_does_not_depend_on_units(unit, select):
 def test_selection_survives_values_whose_squares_are_out_of_range(unit):
     t, y = noisy_wave()
     assert smoothing_spline(t, y * unit).lam == pytest.approx(smoothing_spline(t, y).lam, rel=1e-6)
+
+
+@pytest.mark.parametrize("options", [{}, {"select": "gcv"}, {"lam": 0}, {"lam": np.inf}, {"df": 7}], ids=str)
+@pytest.mark.parametrize("unit", [1e-50, 1e49])
+@pytest.mark.parametrize("weight", [1e-50, 1e50])
+def test_fits_hold_up_to_the_stated_scales(weight, unit, options):
+    t, y = noisy_wave()
+    plain, scaled = smoothing_spline(t, y, **options), smoothing_spline(t * unit, y, np.full(100, weight), **options)
+    np.testing.assert_allclose(scaled((t + 0.01) * unit), plain(t + 0.01), atol=1e-6)
 
 
 def test_tied_samples_reveal_noise_far_below_the_signal():
@@ -211,6 +222,12 @@ def test_a_robust_fit_needs_no_noise(options):
         np.testing.assert_allclose(smoothing_spline(t, y, robust=True, **options).fitted, truth, atol=0.01)
 
 
+def test_a_robust_fit_keeps_the_sides_of_a_step_and_of_a_peak():
+    t, noise = np.arange(-100, 100), np.random.default_rng(0).normal(0, 0.003, 200)
+    assert smoothing_spline(t, (t > 0) + noise, robust=True).weights.all()
+    assert smoothing_spline(t, 3 * np.exp(-((t / 4) ** 2)) + noise, robust=True).weights[abs(t) > 3].all()
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -235,6 +252,9 @@ def test_a_robust_fit_needs_no_noise(options):
         ({"df": 3.5}, "df must lie between 2 and the 3"),
         ({"df": [2, 3]}, "df must be one number"),
         ({"select": "aic"}, "select must be one of"),
+        ({"select": ["gcv"]}, "select must be one of"),
+        ({"t": [0, 1e200, 2e200]}, "the span of t must lie between"),
+        ({"weights": [1e-200] * 3}, "the largest of the weights must lie between"),
     ],
 )
 def test_bad_input_is_named(arguments, message):

@@ -116,6 +116,11 @@ def test_angles_are_smoothed_across_north():
     assert rms((errors + 180) % 360 - 180) < 20 * 0.16
 
 
+def test_after_logistic_it_is_the_probability_that_is_smoothed():
+    t, y = np.arange(300), np.random.default_rng(0).random(300) < 0.3
+    np.testing.assert_array_equal(smooth(t, y, "logistic,spline"), smooth(t, smooth(t, y, "logistic"), "spline"))
+
+
 def test_lag_buys_accuracy_and_sigma_is_honest():
     t, y, truth = noisy_sine(5000)
     prompt, late = (smooth_details(t, y, spline(lag=lag)) for lag in (0, 10))
@@ -209,6 +214,9 @@ def test_a_series_takes_less_than_six_kibibytes():
         (spline(lam=1, bandwidth="30s"), "give only one"),
         (spline(lam=1, select="gcv"), "give only one"),
         (spline(lam=np.nan), "lam"),
+        (spline(lam="30s"), "lam: .* duration as bandwidth"),
+        (spline(window="1h"), "window: .* duration as max_age"),
+        (spline(refit_every="5m"), "refit_every: .* duration as refit_period"),
         (spline(window=10, lag=10), "lag must be less than window"),
         (spline(window=1), "window"),
         (spline(bandwidth="soon"), "bandwidth.*not a duration"),
