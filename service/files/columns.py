@@ -44,10 +44,14 @@ def _listed(sheet: Sheet, keys: list[str]) -> str:
     return ", ".join(repr(sheet.names[key]) for key in keys[:20]) + (", ..." if len(keys) > 20 else "")
 
 
+def named_entities(sheet: Sheet, hints: Hints) -> list[str]:
+    return list(dict.fromkeys(sheet.find(name, "--entity") for name in hints.entity or () if name != "none"))
+
+
 def entities(sheet: Sheet, sample: pl.DataFrame, taken: list[str], hints: Hints) -> list[str]:
     """The columns that name a row's entity. `sample` also has the time as `t`, and a measurement as `y`."""
     if hints.entity:
-        return [] if hints.entity == ["none"] else [sheet.find(name, "--entity") for name in hints.entity]
+        return named_entities(sheet, hints)
     sample = sample.drop_nulls("t")
     free = [key for key in sheet.names if key not in taken and sample[key].count() and not _has_fractions(sample[key])]
     repeating = [key for key in free if sample[key].n_unique() * 2 <= len(sample)]

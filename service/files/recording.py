@@ -41,10 +41,9 @@ class Recording:
 
     def __init__(self, sheet: Sheet, folder: Path, hints: Hints, progress: Progress) -> None:
         self.sheet = sheet
-        sample = sheet.rows.sample()
-        sample = sample.filter(pl.col("fault").is_null())
+        sample = sheet.rows.sample().filter(pl.col("fault").is_null())
         self.timeline = timeline.find(sheet, sample, hints)
-        named = [sheet.find(name, "--entity") for name in hints.entity or () if name != "none"]
+        named = columns.named_entities(sheet, hints)
         self.keys = columns.measured(sheet, sample, [*self.timeline.keys, *named], hints)
         self._notations = numbers.settle(sheet, sample, self.keys, hints.decimal)
         sample = sample.with_columns(t=self.timeline.read(sample), y=self._readings(sample, self.keys[0]))
@@ -80,17 +79,18 @@ class Recording:
         chunk = chunk.with_columns(t=self.timeline.read(chunk))
         self._refuse_another_table(chunk.filter(pl.col("t").is_null()))
         sound = pl.col("fault").is_null() & pl.col("t").is_not_null()
-        names = [pl.col(key).fill_null("") for key in self.entity_keys] or [pl.lit("").alias("name")]
-        named = chunk.with_columns(names).select(sound.alias("sound"), *(name.meta.output_name() for name in names))
-        present = named.filter("sound").unique(maintain_order=True)
-        tidied = (tuple(" ".join(cell.split()) for cell in row[1:]) for row in present.rows())
-        ids = [self._entities.setdefault(entity, len(self._entities)) for entity in tidied]
+        readings = [pl.when(sound).then(self._readings(chunk, key)).alias(key) for key in self.keys]
+        return chunk.select(self._number_entities(chunk.select(sound, *self.entity_keys)), "t", *readings)
+
+    def _number_entities(self, rows: pl.DataFrame) -> pl.Series:
+        """Each row's entity, in order of first appearance. The first column says which rows have one."""
+        present = rows.filter(pl.first()).unique(maintain_order=True)
+        tidied = (tuple(" ".join((cell or "").split()) for cell in row[1:]) for row in present.rows())
+        found = pl.Series([self._entities.setdefault(entity, len(self._entities)) for entity in tidied], dtype=pl.Int64)
         if len(self._entities) * len(self.keys) > _MOST_SERIES:
             raise FileError(f"the file has more than {_MOST_SERIES:,} series: check --entity and --column")
-        present = present.with_columns(entity=pl.Series(ids, dtype=pl.Int64))
-        entity = named.join(present, on=named.columns, how="left", maintain_order="left")["entity"]
-        readings = [pl.when(sound).then(self._readings(chunk, key)).alias(key) for key in self.keys]
-        return chunk.select(entity, "t", *readings)
+        present = present.with_columns(entity=found)
+        return rows.join(present, on=rows.columns, how="left", nulls_equal=True, maintain_order="left")["entity"]
 
     def _refuse_another_table(self, untimed: pl.DataFrame) -> None:
         """A header may repeat, as where files were joined, but not with other columns in the places that are read."""

@@ -8,7 +8,7 @@ import polars as pl
 
 from . import dates, numbers
 from .hints import DateOrder, FileError, Hints, TimeUnit
-from .names import is_index, time_rank, words
+from .names import is_index, role, time_rank, words
 from .sheet import Sheet
 
 _SECONDS: dict[str, float] = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60, "h": 3600, "excel": 86400}
@@ -61,8 +61,8 @@ class Written:
     def read(self, chunk: pl.DataFrame) -> pl.Series:
         *days, clock = map(pl.col, self.keys)
         days = [day.str.replace(dates.MIDNIGHT, "") for day in days] if self.on_calendar else [pl.lit("1970-01-01")]
-        parts = [*days, clock]
-        return dates.to_seconds(chunk.select(pl.concat_str(parts, separator=" ")).to_series(), self.order, self.zone)
+        cells = chunk.select(pl.concat_str(*days, clock, separator=" ")).to_series()
+        return dates.to_seconds(cells, self.order, self.zone)
 
 
 Timeline = RowCount | Numeric | Written
@@ -106,7 +106,7 @@ def mostly(cells: pl.Series, pattern: str) -> bool:
 
 def _choose(sheet: Sheet, sample: pl.DataFrame, hints: Hints) -> tuple[str, ...]:
     measured = [sheet.find(name, "--column") for name in hints.column or ()]
-    keys = [key for key in sheet.names if key not in measured]
+    keys = [key for key in sheet.names if key not in measured and len(sheet.names) > 1]
     dated = [key for key in keys if mostly(sample[key], dates.DATED)]
     clocks = [key for key in keys if mostly(sample[key], rf"^\s*{dates.CLOCK}(:\d\d[.,\d]*)?\s*(?i:[ap]m|Z)?\s*$")]
     days = [key for key in dated if mostly(sample[key], rf"^\s*{dates.DAY}\s*($|{dates.MIDNIGHT})")]
@@ -134,13 +134,13 @@ def _counts_time(sheet: Sheet, key: str, cells: pl.Series) -> bool:
     """Numbers that run one way, and whose name, size or place says that they are no meter reading."""
     name, counts = sheet.names[key], numbers.guess(cells).read(cells).drop_nulls()
     steps = counts.diff().drop_nulls().sign()
-    if len(sheet.names) == 1:
-        return False
     steady = abs(float(steps.sum())) > 0.8 * float(steps.abs().sum())
     if time_rank(name):
         return steady or len(counts) == 1
     leading = key == next(iter(sheet.names)) and (name in ("column1", "x") or is_index(name))
-    return (steady and leading) or (bool(_epoch_unit(counts)) and (leading or (steady and name.startswith("column"))))
+    if _epoch_unit(counts) and role(name) != "counter":
+        return steady or leading
+    return steady and leading
 
 
 def _epoch_unit(counts: pl.Series) -> TimeUnit | None:

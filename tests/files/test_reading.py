@@ -85,6 +85,7 @@ FORMS = {
     "mixed formats": table().replace("2024-01-13 ", "2024/01/13T"),
     "date and time apart": table("{t:%d/%m/%Y},{t:%I:%M:%S %p},{y}", "Date,Time,level\n"),
     "epoch": table("{epoch},{y}"),
+    "epoch under any name": table("{y},{epoch}", "level,when\n"),
     "epoch milliseconds": table("{epoch}000,{y}"),
     "epoch nanoseconds": table("{epoch}000000000,{y}"),
     "spreadsheet serial": table("{serial},{y}"),

@@ -43,6 +43,11 @@ def test_entities_may_have_few_rows_each(run):
     assert run("time,sensor,v\n1,a,5.5\n2,b,900\n3,c,-7\n4,b,900\n").values("v") == [5.5, 900, -7, 900]
 
 
+def test_the_user_may_name_the_entities(run):
+    content = "t,probe,v\n1,1,5.5\n2,2,900\n3,,-7\n4,1,5.5\n"
+    assert run(content, "--entity", "PROBE").values("v") == [5.5, 900, -7, 5.5]
+
+
 def test_a_remark_does_not_split_a_series(run):
     remarks = RANDOM.choice(["checked", "raw"], len(T))
     done = run(text("time,v,remark", zip(T, CELLAR, remarks, strict=True)))
