@@ -8,7 +8,7 @@ from ..messages import Publications
 PACKET_IDS = 65535
 
 
-def _part(group: Publications, start: int, stop: int | None = None) -> Publications:
+def part(group: Publications, start: int, stop: int | None = None) -> Publications:
     return Publications(group.topics[start:stop], group.payloads[start:stop], group.qos, group.retain)
 
 
@@ -50,7 +50,7 @@ class Outbox:
             self.sent = stop
             if stop == end:
                 self._travelling.append(self._waiting.popleft())
-            yield packet_ids, _part(group, start - first, stop - first)
+            yield packet_ids, part(group, start - first, stop - first)
 
     def topic(self, number: int) -> str:
         """Of a message that was in flight until now."""
@@ -59,7 +59,7 @@ class Outbox:
 
     def undelivered(self) -> list[Publications]:
         self._forget_delivered()
-        return [_part(group, max(0, self.delivered - first)) for first, group in (*self._travelling, *self._waiting)]
+        return [part(group, max(0, self.delivered - first)) for first, group in (*self._travelling, *self._waiting)]
 
     def rewind(self) -> None:
         """The connection is gone: send again whatever the broker may lack."""

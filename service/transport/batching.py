@@ -14,17 +14,34 @@ import mqtt5
 from mqtt5 import PubAckPacket, PublishPacket, QoS
 
 from ..messages import Publications
+from ..state.outbox import part
 from .connection import OFFLINE, Client, Connection
-from .faults import TRY_OLDER_PROTOCOL, BrokerError, hang_up, network_fault, refusal, words
+from .faults import BrokerError, hang_up, network_fault, no_answer, refusal, words
 from .framing import Framer
 from .settings import BrokerSettings
 from .tls import tls_context
 
+_RECEIVE_MAXIMUM = 65534  # 65,535 is the default, which is left unsaid, and then Mosquitto keeps to 20
 _LARGEST_WINDOW = 16384  # unacknowledged outputs, whatever the broker allows
 _CONFIRM_AFTER = 0.05  # seconds from an acknowledgement to the ping that proves the broker has read it
 _MOST_UNCONFIRMED = 30000  # well below the 65,535 packet ids, so that an id names one message when a session resumes
 _QOS_1 = QoS.AT_LEAST_ONCE
 _PING = mqtt5.PingReqPacket().write()
+
+
+def _packets(packet_ids: list[int], group: Publications, terms: mqtt5.ConnAckPacket) -> list[bytes]:
+    retain = group.retain and terms.retain_available
+    if group.qos and int(terms.max_qos):
+        packets = [
+            PublishPacket(topic, payload, qos=_QOS_1, retain=retain, packet_id=packet_id).write()
+            for topic, payload, packet_id in zip(group.topics, group.payloads, packet_ids, strict=True)
+        ]
+    else:
+        messages = zip(group.topics, group.payloads, strict=True)
+        packets = [PublishPacket(topic, payload, retain=retain).write() for topic, payload in messages]
+    if terms.max_packet_size and max(map(len, packets)) > terms.max_packet_size:
+        raise ValueError(f"the broker takes packets of up to {terms.max_packet_size} bytes")
+    return packets
 
 
 class BatchingConnection(Connection, asyncio.Protocol):
@@ -54,6 +71,7 @@ class BatchingConnection(Connection, asyncio.Protocol):
             password=password.encode() if password else None,
             clean_start=not client.keeps_session,  # Mosquitto never saves a session that began with a clean start
             will=mqtt5.Will(client.will_topic, payload=OFFLINE, retain=True) if client.will_topic else None,
+            receive_max=_RECEIVE_MAXIMUM,
             keep_alive=math.ceil(settings.keep_alive),
             session_expiry_interval=int(settings.session_expiry) if client.keeps_session else 0,
         )
@@ -116,11 +134,8 @@ class BatchingConnection(Connection, asyncio.Protocol):
     def connection_lost(self, error: Exception | None) -> None:
         if error and not isinstance(error, ConnectionError):
             self._fail(network_fault(error))
-        elif self._terms:
-            self._fail(hang_up(self._client.id))
         else:
-            advice = f"check the port and the scheme, or broker.cert_file, or {TRY_OLDER_PROTOCOL}"
-            self._fail(BrokerError(f"the broker hung up without answering: {advice}"))
+            self._fail(hang_up(self._client.id) if self._terms else no_answer())
 
     def pause_writing(self) -> None:
         self._writable = False
@@ -184,24 +199,19 @@ class BatchingConnection(Connection, asyncio.Protocol):
         self._wake()
 
     def _encode(self, packet_ids: list[int], group: Publications) -> list[bytes]:
-        """A broker hangs up on what is beyond its terms, and sending that again would never end."""
+        """Leaves out what cannot be sent: a broker would hang up on it, and again on every later attempt."""
         assert self._terms
-        qos, retain = min(group.qos, int(self._terms.max_qos)), group.retain and self._terms.retain_available
-        if qos:
-            packets = [
-                PublishPacket(topic, payload, qos=_QOS_1, retain=retain, packet_id=packet_id).write()
-                for topic, payload, packet_id in zip(group.topics, group.payloads, packet_ids, strict=True)
-            ]
-        else:
-            messages = zip(group.topics, group.payloads, strict=True)
-            packets = [PublishPacket(topic, payload, retain=retain).write() for topic, payload in messages]
-        unanswered = [] if qos else packet_ids
-        if (limit := self._terms.max_packet_size) and max(map(len, packets)) > limit:
-            for i in [i for i, packet in enumerate(packets) if len(packet) > limit]:
-                self._count_denial(group.topics[i], f"it takes packets of up to {limit} bytes")
-                packets[i], unanswered = b"", unanswered + packet_ids[i : i + 1]
-        for packet_id in unanswered:
-            self.outbox.in_flight.pop(packet_id, None)
+        try:
+            packets = _packets(packet_ids, group, self._terms)
+        except ValueError as error:
+            if len(group.topics) > 1:
+                singles = range(len(group.topics))
+                return [one for i in singles for one in self._encode(packet_ids[i : i + 1], part(group, i, i + 1))]
+            self._count_denial(group.topics[0], str(error).lower())
+            packets = []
+        if not packets or not int(self._terms.max_qos):
+            for packet_id in packet_ids:
+                self.outbox.in_flight.pop(packet_id)
         return packets
 
     def _keep_alive(self, period: float) -> None:

@@ -73,8 +73,10 @@ class CompatibleConnection(Connection):
         self._paho.on_message, self._paho.on_publish = self._on_message, self._on_publish
         try:
             await self._stack.enter_async_context(self._mqtt)
+        except aiomqtt.exceptions.MqttConnectError as error:
+            raise refusal(getattr(error.rc, "value", 0x80)) from None
         except aiomqtt.MqttError as error:
-            raise self._explain(error) from None
+            raise network_fault(error.__context__ or error) from None
         self.resumed = self._mqtt.resumed
         self._stack.callback(asyncio.create_task(self._watch()).cancel)
 
@@ -90,14 +92,18 @@ class CompatibleConnection(Connection):
             self._paho.unsubscribe(list(instead_of))
         try:
             codes: Any = await self._mqtt.subscribe([(text, options) for text in filters])
-        except aiomqtt.MqttError as error:
-            raise self.fault or self._explain(error) from None
+        except aiomqtt.MqttError:
+            raise self.fault or BrokerError("the broker did not answer our subscription") from None
         return [code.value for code in codes]
 
     def send(self, acknowledging: Sequence[int | None] = (), mark: int = 0) -> None:
         for packet_ids, group in () if self.fault else self.outbox.take(_WINDOW):
             for topic, payload, packet_id in zip_longest(group.topics, group.payloads, packet_ids):
-                self._unfinished[self._paho.publish(topic, payload, group.qos, group.retain).mid] = packet_id, topic
+                try:
+                    self._unfinished[self._paho.publish(topic, payload, group.qos, group.retain).mid] = packet_id, topic
+                except ValueError as error:
+                    self._count_denial(topic, str(error))
+                    self.outbox.in_flight.pop(packet_id, None)
 
     @property
     def congested(self) -> bool:
@@ -125,12 +131,5 @@ class CompatibleConnection(Connection):
     async def _watch(self) -> None:
         try:
             await anext(self._mqtt.messages)  # there are none, so this waits for the connection to end
-        except aiomqtt.MqttError as error:
-            self._fail(self._explain(error))
-
-    def _explain(self, error: aiomqtt.MqttError) -> BrokerError:
-        if isinstance(error, aiomqtt.exceptions.MqttConnectError) and isinstance(error.rc, ReasonCode):
-            return refusal(error.rc.value)
-        if isinstance(error.__context__, OSError):
-            return network_fault(error.__context__)
-        return hang_up(self._client.id)
+        except aiomqtt.MqttError:
+            self._fail(hang_up(self._client.id))

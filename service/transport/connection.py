@@ -102,4 +102,4 @@ class Connection(ABC):
         self._notices.refuse("payload_bytes", topic, why)
 
     def _count_denial(self, topic: str, why: str) -> None:
-        self._notices.refuse("publish_denied", topic, f"the broker refused an output: {why}")
+        self._notices.refuse("publish_denied", topic, f"an output was refused: {why}")

@@ -9,6 +9,7 @@ from mqtt5 import ConnAckReasonCode
 
 TRY_OLDER_PROTOCOL = 'set broker.protocol = "3.1.1"'
 
+_CHECK_PORT = "check the port and the scheme"
 _CHECK_LOGIN = "check broker.username and broker.password"
 _ADVICE = {
     "UNSUPPORTED_PROTOCOL_VERSION": f"if it does not speak MQTT 5, {TRY_OLDER_PROTOCOL}",
@@ -37,6 +38,10 @@ def refusal(code: int) -> BrokerError:
     return BrokerError(f"{message}; {advice}", lasting=True) if advice else BrokerError(message)
 
 
+def no_answer() -> BrokerError:
+    return BrokerError(f"the broker did not answer: {_CHECK_PORT}, or broker.cert_file, or {TRY_OLDER_PROTOCOL}")
+
+
 def hang_up(client_id: str) -> BrokerError:
     return BrokerError(
         f"the connection broke: the broker or network is down, or another client took the id {client_id}"
@@ -50,11 +55,9 @@ def network_fault(error: BaseException) -> BrokerError:
     if isinstance(error, ssl.SSLError):
         if "ALERT" in (error.reason or ""):
             return BrokerError(f"the broker refused TLS ({error.reason}): check broker.cert_file", lasting=True)
-        return BrokerError(f"TLS failed ({error.reason or error}): does that port speak TLS?")
-    if isinstance(error, TimeoutError):
-        return BrokerError("the broker did not answer in time")
+        return BrokerError(f"TLS failed ({error.reason or error}): {_CHECK_PORT}")
     if isinstance(error, socket.gaierror):
         return BrokerError(f"the broker's host name was not found: {error.strerror}")
-    if isinstance(error, OSError) and error.errno:
+    if isinstance(error, OSError) and error.errno and not isinstance(error, ConnectionResetError):
         return BrokerError(os.strerror(error.errno).lower())
-    return BrokerError(str(error) or "the broker hung up")
+    return no_answer()

@@ -96,7 +96,7 @@ def test_what_an_acl_denies_is_reported(tmp_path, guarded):
     ):
         client.publish("in/a", *"123")
         client.publish("forbidden/a", *"123")
-        daemon.wait_for_log("publish_denied 'smooth/in/a': the broker refused an output: not authorized")
+        daemon.wait_for_log("publish_denied 'smooth/in/a': an output was refused: not authorized")
         daemon.wait_for_log("silent_subscription 'forbidden/#'")
         assert metric(daemon, 'reason="silent_subscription"') == 1
         assert "right-secret" not in daemon.log + get(daemon, "/metrics")[1]
