@@ -13,6 +13,7 @@ from .message import Message, as_text
 from .profile import Profiles
 from .rules import Limits, ReadRule
 from .samples import past_limit
+from .senders import Senders
 from .vocabulary import VOCABULARY
 
 _ANNOUNCEMENT = re.compile(r"planish/(?!availability/).+/prefix")
@@ -24,6 +25,7 @@ class _Memory(msgspec.Struct):
     nodes: sparkplug.Nodes = {}
     configs: Configs = {}
     prefixes: dict[str, str] = {}  # of other instances, by the topic that announced them
+    senders: dict[str, int] = {}
 
 
 class Interpreter:
@@ -36,12 +38,14 @@ class Interpreter:
         self.recall(b"")
 
     def remember(self) -> bytes:
-        return msgspec.msgpack.encode(_Memory(self._sparkplug.nodes, self.entities.configs, self._prefixes))
+        memory = _Memory(self._sparkplug.nodes, self.entities.configs, self._prefixes, self._senders.first)
+        return msgspec.msgpack.encode(memory)
 
     def recall(self, remembered: bytes) -> None:
         memory = msgspec.msgpack.decode(remembered, type=_Memory) if remembered else _Memory()
         self._sparkplug = sparkplug.Sparkplug(self._limits, memory.nodes)
         self.entities = Entities(memory.configs)
+        self._senders = Senders(memory.senders)
         self._set_prefixes(memory.prefixes)
 
     def judge(self, topic: str) -> tuple[Judge, str | None]:
@@ -83,7 +87,7 @@ class Interpreter:
         elif sender:
             message.take(self._sparkplug.read(sender, payload, judge.clock, arrival, learn))
         else:
-            message.read(as_text(payload), arrival, self._profiles)
+            message.read(as_text(payload), arrival, self._profiles, self._senders, learn)
             message.plannable = not offline or not _may_say_offline(message.document, offline)
         return message
 

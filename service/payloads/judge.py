@@ -16,7 +16,7 @@ from .vocabulary import VOCABULARY, Role
 
 WHY: dict[Role, str] = {
     "counter": "a counter: name it in a rule to guard it against dips",
-    "identifier": "an identifier: if devices share this topic, a rule's `key` tells them apart",
+    "identifier": "an identifier",
     "state": "a state or a code",
     "setting": "a setting",
     "peak": "a peak, which smoothing would remove",

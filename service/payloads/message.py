@@ -4,25 +4,26 @@ import re
 from collections.abc import Iterable
 from math import isnan
 from operator import attrgetter
-from sys import intern
 from typing import Any
 
 import msgspec
 
 from .formats import lines, senml, tree
 from .judge import WHY, Judge, device_of
-from .profile import Profile, Profiles
+from .names import is_anonymous
+from .profile import GENERIC, Profile, Profiles
 from .readings import Source
 from .rules import Limits
 from .samples import Place, Refusal, Sample, past_limit
+from .senders import Senders
 from .values import read_value
 from .vocabulary import VOCABULARY, Role
 
-_JSON = re.compile(r'\{|\[\s*+[][{"0-9-]')
-_SERIAL = re.compile(r"0[0-9A-F]+|[0-9A-F]{10,}", re.IGNORECASE)  # in quotes
+_JSON = re.compile(r'\{|\[\s*+(?:[][{"0-9-]|null|true|false|nan|NaN)')
+_SERIAL = re.compile(r"0[0-9A-F]{3,}|[0-9A-F]{10,}", re.IGNORECASE)  # in quotes
 _PADDING = " \t\r\n\0"
 _LONGEST_UNIT = 32
-NOT_A_NUMBER = "text, not a number"
+_NOT_A_NUMBER = "text, not a number"
 
 
 def as_text(payload: bytes) -> str:
@@ -41,7 +42,7 @@ class Found(msgspec.Struct, gc=False):
 
 
 class Message:
-    """Collects what one message yields. It changes nothing outside itself, so `explain` can use it too."""
+    """Collects what one message yields, for `read` and `explain` alike."""
 
     def __init__(self, topic: str, judge: Judge, device: str | None, declared: dict[str, Role], limits: Limits) -> None:
         self.found: list[Found] = []
@@ -55,23 +56,32 @@ class Message:
         self.consulted: list[Place] = []  # the values that were looked at
         self._topic, self._judge, self._device, self._declared, self._limits = topic, judge, device, declared, limits
 
-    def read(self, text: str, arrival: float, profiles: Profiles) -> None:
+    def read(self, text: str, arrival: float, profiles: Profiles, senders: Senders, learn: bool) -> None:
         judge = self._judge
         if _JSON.match(text):
             document = tree.decode(text, self._limits)
             if senml.is_pack(document):
                 self.take(senml.read_pack(document, arrival))
             else:
-                self._read_tree(document, arrival, profiles.of_document(document) or self.profile)
+                self.document, self.profile = document, profiles.of_document(document) or self.profile
+                self._read_tree(arrival, senders, learn)
         elif "=" in text and lines.is_line_protocol(text):
             self.take(lines.read_lines(text, judge.clock, arrival))
         else:
             self.take([Sample((), text.strip('"'))])
 
-    def _read_tree(self, document: object, arrival: float, profile: Profile) -> None:
-        judge, self.profile, self.document = self._judge, profile, document
+    @property
+    def garbled(self) -> bool:
+        """It has text where its one number would be."""
+        texts = (sample for sample, why in self.skipped if sample and why is _NOT_A_NUMBER)
+        return not self.found and any(is_anonymous(sample.path) for sample in texts)
+
+    def _read_tree(self, arrival: float, senders: Senders, learn: bool) -> None:
+        judge, profile = self._judge, self.profile
         time, key = profile.time if judge.time is None else judge.time, profile.key if judge.key is None else judge.key
-        walked = tree.Tree(document, tree.Layout(judge.clock, time, key), self._limits, arrival)
+        walked = tree.Tree(self.document, tree.Layout(judge.clock, time, key, profile.rows), self._limits, arrival)
+        if judge.key is None and profile is GENERIC and type(self.document) is dict:
+            senders.separate(self._topic, self.document, walked, learn)
         self.consulted = walked.consulted
         self.take(walked.samples)
         if profile.otherwise and not self.found:
@@ -108,10 +118,10 @@ class Message:
             self.refused.append((".".join(path), refusal))
             return ""
         if read is None:
-            return WHY["state"] if str(raw).lower() in VOCABULARY.states else NOT_A_NUMBER
+            return WHY["state"] if str(raw).lower() in VOCABULARY.states else _NOT_A_NUMBER
         unit = verdict.unit or sample.unit or read[1] or self._usual_unit(verdict.usual_unit, verdict.anonymous)
         unit = VOCABULARY.spellings.get(unit, unit[:_LONGEST_UNIT])
-        device = intern(device_of(self._topic, self._device, path, verdict.anonymous))
+        device = device_of(self._topic, self._device, path, verdict.anonymous)
         source = Source(self._topic, sample.key, path, verdict.kind, unit, device, profile.repeat_window)
         self.found.append(Found(source, read[0], sample, verdict.doubtful))
         return ""

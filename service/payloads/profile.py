@@ -33,6 +33,7 @@ class Profile(msgspec.Struct, forbid_unknown_fields=True, eq=False):
     has: tuple[Annotated[tuple[str, ...], msgspec.Meta(min_length=1)], ...] = ()
     time: str | None = None
     key: tuple[str, ...] = ()
+    rows: bool = False
     only: tuple[str, ...] = ()
     otherwise: str = ""
     repeat_window: Annotated[float, msgspec.Meta(ge=0, le=3600)] = 0.0

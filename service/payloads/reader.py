@@ -12,7 +12,7 @@ from ..messages import Batch
 from ..notices import Notices
 from .interpreter import Interpreter
 from .judge import WHY
-from .message import NOT_A_NUMBER, Message
+from .message import Found, Message
 from .plans import Plan
 from .readings import OFFLINE, Description, Directory, Explanation, Reading, Readings, Source
 from .rules import Limits, ReadRule
@@ -95,7 +95,7 @@ class Reader:
         self._plans.pop(topic, None)
 
     def remember(self) -> bytes:
-        """What must survive a restart: Sparkplug births, Home Assistant's entities and other instances' prefixes."""
+        """What must survive a restart: births, Home Assistant's entities, other instances' prefixes and senders."""
         return self._interpreter.remember()
 
     def recall(self, remembered: bytes) -> None:
@@ -128,23 +128,31 @@ class Reader:
         except Exception as error:  # the journal would replay this message, and a crash with it, at every start
             self._notices.refuse("reader_fault", topic, f"a fault in planish, please report it: {error!r}")
             return []
-        read, complete = [], True
-        for found in message.found:
-            if (series := self._directory.find(found.source, found.starts_series)) >= 0:
-                read.append((series, found, found.sample.stamp))
-            elif found.starts_series:
-                complete = False
-            else:
-                self._tell(topic, found.source.field, "it has no value yet" if isnan(found.value) else WHY["state"])
-        self._report(topic, message, plan.fruitful)
+        if plan.fruitful and message.garbled:
+            message.refused.append(("", Refusal("bad_payload", "text on a topic that has carried numbers")))
+        read, complete = self._find_series(topic, message)
         plan.fruitful |= bool(read)
-        if message.stale:
-            self._unlearn(message.stale)
+        self._report(topic, message)
+        self._unlearn(message.stale)
         if message.plannable and complete and not message.refused:
             plan.learn(message, payload, read, self._shapes)
         if message.gone:
             return [(one, OFFLINE, NO_STAMP) for device in message.gone for one in self._directory.of_device(device)]
         return sorted([(series, found.value, stamp) for series, found, stamp in read], key=in_time)
+
+    def _find_series(self, topic: str, message: Message) -> tuple[list[tuple[int, Found, Stamp]], bool]:
+        """The readings that have a series, and whether the same message again would give just these."""
+        read, absent, complete = [], None, True
+        for found in message.found:
+            if (series := self._directory.find(found.source, found.starts_series)) >= 0:
+                read.append((series, found, found.sample.stamp))
+                complete &= absent != (found.source.key, found.source.path)
+            elif found.starts_series:
+                complete = False
+            else:
+                absent = found.source.key, found.source.path
+                self._tell(topic, found.source.field, "it has no value yet" if isnan(found.value) else WHY["state"])
+        return read, complete
 
     def _new_plan(self, topic: str) -> Plan:
         plan = self._plans[topic] = Plan(*self._interpreter.judge(topic))
@@ -158,13 +166,11 @@ class Reader:
             if len(self._redescribed) < self._limits.series:
                 self._redescribed.update(topics)
 
-    def _report(self, topic: str, message: Message, fruitful: bool) -> None:
+    def _report(self, topic: str, message: Message) -> None:
         for field, refusal in message.refused:
             self._notices.refuse(refusal.reason, topic, refusal.why, field)
         for sample, why in message.skipped:
-            if why is NOT_A_NUMBER and fruitful and sample and not sample.path:
-                self._notices.refuse("bad_payload", topic, "this topic has carried readings, but this is not one")
-            elif not (sample and sample.why and message.document):  # a time or a key is used, not skipped
+            if not (sample and sample.why and message.document):  # a time or a key is used, not skipped
                 self._tell(topic, _field(sample), why)
 
     def _tell(self, topic: str, field: str, why: str) -> None:

@@ -37,6 +37,7 @@ class Vocabulary(msgspec.Struct, forbid_unknown_fields=True):
     times: tuple[str, ...]
     possible_times: tuple[str, ...]
     labels: tuple[str, ...]
+    senders: frozenset[str]
     unit_fields: tuple[str, ...]
     units: tuple[str, ...]
     spellings: dict[str, str]

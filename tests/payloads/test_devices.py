@@ -38,6 +38,14 @@ def test_a_will_takes_down_its_own_device(topic, payload, will, gone, back):
     assert [(row.source.topic, row.value) for row in rows] == [(topic.format("a"), OFFLINE)]
 
 
+def test_a_second_sender_on_a_topic_gets_its_own_series():
+    rig, messages = Rig(), [("all", {"device_id": name, "x": 1}) for name in "aabba"]
+    assert [row.source.key for row in rig.batch(messages)] == [(), (), ("b",), ("b",), ()]
+    assert [row.source.key for row in restarted(rig).batch(messages[3:])] == [("b",), ()]
+    assert {row.source.key for row in Rig({"key": []}).batch(messages)} == {()}
+    assert {row.source.key for row in rig.batch(("one", {"id": n, "sensor": n + 0.5}) for n in range(3))} == {()}
+
+
 def test_output_is_never_read():
     rig = Rig({"include": "*"})
     output = {"ts": NOW, "value": 1.5, "raw": 1.5, "seq": 3, "flag": "ok", "slope": 0.1}

@@ -48,6 +48,11 @@ def test_a_missing_value_is_nan_and_starts_no_series(missing):
     assert [math.isnan(row.value) for row in rows] == [False, False, True, True]
 
 
+def test_a_batch_can_start_the_series_that_its_missing_value_belongs_to():
+    rig, payload = Rig(), [{"ts": NOW, "x": None}, {"ts": NOW + 1, "x": 1}]
+    assert [len(rig.rows("a", payload)) for _ in range(2)] == [1, 2]
+
+
 def test_json_that_is_not_quite_json():
     rig = Rig()
     assert rig.values("a", '{"x":-Infinity,"note":"inf","y":nan,"z":1}\0') == {"z": 1}
@@ -71,6 +76,10 @@ def test_a_time_batch_is_one_series_in_order(payload, field):
     assert rig.timed("a", payload) == rig.timed("a", payload) == [(field, 1, 0), (field, 2, 1)]
 
 
+def test_a_profile_can_say_that_untimed_elements_are_rows():
+    assert Rig().timed("v1/gateway/telemetry", {"A": [{"x": 1}, {"x": 2}]}) == [("A.x", 1, None), ("A.x", 2, None)]
+
+
 def test_named_elements_keep_their_series_when_they_change_places():
     rig, elements = Rig(), [{"id": "in", "temp": 1}, {"id": "out", "temp": 2}, {"name": "energy", "value": 3}]
     assert rig.values("a", elements) == rig.values("a", elements[::-1]) == {"in.temp": 1, "out.temp": 2}
@@ -85,8 +94,8 @@ def test_a_faulty_line_costs_only_itself():
 
 def test_text_is_a_fault_only_where_readings_have_come():
     rig = Rig()
-    rig.batch([("log", "booting"), ("a", "1"), ("a", "booting")])
-    assert rig.notices.refused == {"bad_payload": 1}
+    rig.batch([("log", "booting"), ("a", "1"), ("a", "booting"), ("a", {"value": "x"}), ("a", {"value": "x"})])
+    assert rig.notices.refused == {"bad_payload": 3}
 
 
 @pytest.mark.parametrize(

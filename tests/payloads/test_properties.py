@@ -14,6 +14,7 @@ from tests.payloads.test_cases import CASES, payload_of
 NAMES = [
     *("value", "ts", "t", "time", "state", "id", "name", "unit", "temp", "energy", "a.b", "", 'q"', "0", "online"),
     *("model", "mic", "n", "v", "bn", "bt", "fields", "tags", "timestamp", "linkquality", "last_seen", "stamp"),
+    *("sensor", "device_id"),
 ]
 LEAVES = [
     *(0, 1, 3, -2.5, 21.5, 3.0, 86400123, NOW, NOW + 1, int(NOW * 1000), int(NOW) * 10**9, 2**53, 2**53 + 1, 10**400),

@@ -16,7 +16,7 @@ _LABELS = {name: rank for rank, name in enumerate(VOCABULARY.labels)}
 _UNITS = {name: rank for rank, name in enumerate(VOCABULARY.unit_fields)}
 _NO_KEY = "-"
 _IS_TIME = "the time of the readings"
-_IS_KEY = "tells the series apart"
+IS_KEY = "tells the series apart"
 
 _STRING_OR_NON_FINITE = re.compile(r'("(?:[^"\\]|\\.)*+"?)|[-+]?(?:nan|infinity|inf)\b', re.IGNORECASE | re.DOTALL)
 _tolerant = msgspec.json.Decoder(float_hook=float)  # reads 1e999
@@ -42,6 +42,7 @@ class Layout(msgspec.Struct, gc=False):
     clock: Clock
     time: str | None
     key: tuple[str, ...]
+    rows: bool  # the objects in an array are a batch even if they hold no time
 
 
 class _Scope(msgspec.Struct, gc=False):
@@ -89,7 +90,7 @@ class Tree:
                 columns = [self._stamped(scope, (*where, row), one) for row, one in enumerate(raw)]
             else:
                 scope = self._stamped(scope, where, raw)
-        if is_element and not keyed:
+        if is_element and not keyed and not self._layout.rows:
             if label := self._label(node, place, timed=bool(found)):
                 path = (*path, label)
             elif not found:
@@ -146,24 +147,24 @@ class Tree:
             if found := _find(node, path, place, field):
                 where, value = found
                 if type(value) is dict:
-                    key[position] = tags({name: self._key_text(one, (*where, name)) for name, one in value.items()})
+                    key[position] = tags({name: self._as_key(one, (*where, name)) for name, one in value.items()})
                 else:
-                    key[position] = self._key_text(value, where)
+                    key[position] = self._as_key(value, where)
         return _Scope(tuple(key), scope.stamp, scope.clock)
 
-    def _key_text(self, value: object, place: Place) -> str:
+    def _as_key(self, value: object, place: Place) -> str:
         if type(value) is dict or type(value) is list:
             raise Refusal("bad_payload", "a key field holds an array or nested objects")
-        self._why[place] = _IS_KEY
+        self._why[place] = IS_KEY
         self.consulted.append(place)
-        return str(int(value) if type(value) is float and value.is_integer() else value)
+        return key_text(value)
 
     def _label(self, node: dict[str, Any], place: Place, timed: bool) -> str:
         for name in _ranked(node, _LABELS):
             # In a time batch a numeric id counts the rows, and a sensor's number may be its reading.
             counts = name.lower() == "id" and timed
             if type(node[name]) is str or (type(node[name]) in (int, float) and len(node) > 1 + timed and not counts):
-                return self._key_text(node[name], (*place, name))
+                return self._as_key(node[name], (*place, name))
         return ""
 
     def _unit(self, node: dict[str, Any], place: Place) -> str:
@@ -172,6 +173,10 @@ class Tree:
                 self.consulted.append((*place, name))
                 return str(node[name])
         return ""
+
+
+def key_text(value: object) -> str:
+    return str(int(value) if type(value) is float and value.is_integer() else value)
 
 
 def tags(pairs: Mapping[str, str]) -> str:
