@@ -6,6 +6,7 @@ import sys
 import typer
 
 from ..notices import Fatal
+from .cluster import cluster
 from .demo import demo, simulate
 from .explain import explain
 from .replay import replay
@@ -24,6 +25,7 @@ app.command()(check)
 app.command(context_settings={"ignore_unknown_options": True})(explain)  # a payload may start with a minus
 app.command()(smooth)
 app.command()(simulate)
+app.command()(cluster)
 app.command()(replay)
 
 

@@ -1,14 +1,22 @@
 """`planish run` and `planish check`."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option, echo
 
+from ..notices import Fatal, Notices
+
 Config = Annotated[Path | None, Option(metavar="FILE", envvar="PLANISH_CONFIG", help="Settings, in TOML.")]
 Http = Annotated[
     str | None, Option(metavar="HOST:PORT", help="Where the page and metrics listen.", show_default="127.0.0.1:9883")
 ]
+
+
+def require_nats() -> None:
+    if not find_spec("nats"):
+        raise Fatal("a nats:// broker needs the NATS client: pip install 'planish[cluster]'")
 
 
 def run(
@@ -41,13 +49,16 @@ def run(
         "http": {"listen": http},
         "home_assistant": {"discovery": home_assistant or None},
     }
-    daemon.run_until_signalled(daemon.serve(settings.load(config, flags)))
+    loaded, serve = settings.load(config, flags), daemon.serve
+    if loaded.broker.parts.scheme == "nats":
+        require_nats()
+        from ..cluster.worker import serve
+    daemon.run_until_signalled(serve(loaded))
 
 
 def check(config: Config = None) -> None:
     """Check the settings without connecting, and show what they would do."""
     from ..engine import Engine
-    from ..notices import Notices
     from ..settings import load
 
     settings = load(config)

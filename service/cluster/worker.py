@@ -1,0 +1,165 @@
+"""`planish run --broker nats://...`: holds a lease, and runs a fair share of the partitions."""
+
+import asyncio
+import logging
+import random
+import re
+import secrets
+from collections import deque
+from contextlib import suppress
+from functools import partial
+
+from nats.js.errors import KeyWrongLastSequenceError
+from nats.js.kv import KeyValue
+
+from ..daemon import warm_up
+from ..engine import Engine
+from ..engine.view import View
+from ..notices import Fatal, Notices, printable
+from ..settings import Settings
+from ..status import Status
+from ..web.server import serve_http
+from . import routing, streams
+from .lease import Lease
+from .ledger import Ledger
+from .link import FAULTS, Link, connect, explained
+from .partition import Context, Partition
+from .subjects import PARTITIONS
+
+log = logging.getLogger("planish")
+
+_ROUND = 0.5  # seconds
+_ROUNDS_TO_SETTLE = 2  # after an outage every lease has run out, and the others need a moment to renew theirs
+_FAREWELL = 8.0  # seconds for handing the partitions back
+
+
+async def serve(settings: Settings) -> None:
+    """Until cancelled, whereupon it saves its partitions and hands them back."""
+    routing.check(settings)
+    worker = Worker(settings)
+    async with serve_http(settings.http, worker.view, worker.status, worker.notices) as page:
+        log.info("the live page is at %s", page)
+        await worker.stay_connected()
+
+
+def fair_share(partitions: int, workers: list[str], worker: str) -> int:
+    return len(range(workers.index(worker), partitions, len(workers)))
+
+
+class Worker:
+    def __init__(self, settings: Settings) -> None:
+        name = re.sub(r"[^a-zA-Z0-9_-]", "_", settings.broker.client_id or "planish")
+        self._settings, self._lease = settings, Lease(f"{name}-{secrets.token_hex(4)}", settings.cluster.lease)
+        self.notices = Notices()
+        self.status = Status(settings.broker.address, self._lease.worker, lags=[None] * settings.cluster.partitions)
+        self._context = Context(settings, self._lease, self.status, self.notices)
+        self._running: dict[int, tuple[Partition, asyncio.Task[None]]] = {}
+        self._engines: dict[int, Engine] = {}
+        self._totals = Engine(settings, self.notices, "")  # has no series, and keeps the counts of engines that left
+        self.view = View(self._totals, self._engines.values())
+        self._connections, self._was_ready = 0, False
+        warm_up(self._totals)
+
+    async def stay_connected(self) -> None:
+        addresses = deque([self._settings.broker.address])
+        while True:
+            try:
+                async with connect(self._settings.broker, addresses[0]) as link:
+                    self.status.connected, self.status.reconnects = True, self._connections
+                    self._connections += 1
+                    try:
+                        await self._work(link)
+                    finally:
+                        addresses += {f"nats://{url.netloc}" for url in link.discovered_servers} - set(addresses)
+            except FAULTS as fault:
+                self._report(addresses[0], fault)
+            self.status.connected = False
+            addresses.rotate(-1)
+            await asyncio.sleep(_ROUND * random.uniform(0.5, 1))
+
+    async def _work(self, link: Link) -> None:
+        """Until the link is lost."""
+        bucket = None
+        try:
+            while link.is_connected:
+                try:
+                    stream = await streams.inspect(link.js, self._settings.cluster)
+                    bucket = bucket or await link.js.key_value(PARTITIONS)
+                    await self._share_out(link, bucket)
+                    for partition, _ in self._running.values():
+                        partition.inspect(stream)
+                except FAULTS as fault:
+                    self._report(self.status.broker, fault)
+                await asyncio.sleep(_ROUND)
+        except asyncio.CancelledError:
+            self.status.broker_fault = "stopping"
+            with suppress(*FAULTS):
+                await asyncio.wait_for(self._hand_back(link), _FAREWELL)
+            raise
+        finally:
+            await self._drop(*self._running)
+
+    async def _share_out(self, link: Link, bucket: KeyValue) -> None:
+        lease, count = self._lease, self._settings.cluster.partitions
+        workers = await lease.renew(link.js)
+        if not lease.renewals:
+            await self._drop(*self._running)
+        running = set(self._running)  # before reading, as one may hand itself back meanwhile
+        ledgers = [Ledger(link, bucket, number) for number in range(count)]
+        await asyncio.gather(*(ledger.read() for ledger in ledgers))
+        ours = [ledger for ledger in ledgers if ledger.record.owner == lease.worker]
+        await self._drop(*running - {ledger.partition for ledger in ours})
+        await asyncio.gather(*(self._take(link, ledger) for ledger in ours if ledger.partition not in running))
+
+        staying = [partition for partition, _ in self._running.values() if not partition.leaving.is_set()]
+        share = fair_share(count, workers, lease.worker)
+        for partition in staying[share:]:
+            partition.leaving.set()
+        if lease.renewals >= _ROUNDS_TO_SETTLE:
+            free = [ledger for ledger in ledgers if ledger.record.owner not in workers]
+            random.shuffle(free)  # so that workers seldom reach for the same one
+            await asyncio.gather(*(self._take(link, ledger) for ledger in free[: max(0, share - len(staying))]))
+            if self.status.broker_fault:
+                self.status.broker_fault, self._was_ready = "", True
+                log.info("ready: subscribed at %s as %s, one of %d", self.status.broker, lease.worker, len(workers))
+
+    async def _take(self, link: Link, ledger: Ledger) -> None:
+        """The write fails if another worker came first, and makes the last owner's writes fail if not."""
+        with suppress(KeyWrongLastSequenceError):
+            await ledger.write(owner=self._lease.worker)
+            partition = Partition(self._context, link, ledger)
+            task = asyncio.create_task(partition.run())
+            task.add_done_callback(partial(self._forget, ledger.partition))
+            self._running[ledger.partition], self._engines[ledger.partition] = (partition, task), partition.engine
+            log.info("partition %d taken", ledger.partition)
+
+    def _forget(self, number: int, task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and (fault := task.exception()):
+            why = f"partition {number} goes back to its snapshot: {explained(fault)}"
+            self.notices.refuse("partition_restart", "", why)
+        log.info("partition %d left", number)
+        del self._running[number]
+        engine, self.status.lags[number] = self._engines.pop(number), None
+        self._totals.tally += engine.tally
+        self._totals.stage_seconds += engine.stage_seconds
+
+    async def _drop(self, *numbers: int) -> None:
+        tasks = [self._running[number][1] for number in numbers if number in self._running]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _hand_back(self, link: Link) -> None:
+        for partition, _ in self._running.values():
+            partition.leaving.set()
+        await asyncio.gather(*(task for _, task in self._running.values()), return_exceptions=True)
+        await self._lease.give_up(link.js)
+
+    def _report(self, address: str, error: BaseException) -> None:
+        fault = explained(error)
+        why = printable(f"{address}: {fault}")
+        if fault.lasting and not self._was_ready:
+            raise Fatal(why) from None
+        if why != self.status.broker_fault:
+            log.warning("%s; trying again", why)
+        self.status.broker_fault = why
