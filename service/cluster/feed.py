@@ -1,6 +1,7 @@
 """A partition's part of the stream, as calls to make to its engine."""
 
 import json
+import time
 from bisect import bisect_right
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
@@ -12,14 +13,14 @@ from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
 from ..messages import Batch
 from ..state.journal import Timer
 from ..transport.faults import BrokerError
-from .link import Frame, Link, Tap
+from .link import PATIENCE, Frame, Link, Tap
 from .subjects import INPUT, MESSAGES, to_topic
 
 Method = Literal["tick", "resume"]
 
-_MOST_MESSAGES = 4096
-_PULL = json.dumps({"batch": _MOST_MESSAGES, "max_bytes": 8 << 20, "expires": 10**9}).encode()
-_PULL_ENDED = b"NATS/1.0 408", b"NATS/1.0 409 Message Size"
+_MOST_MESSAGES, _PULL_SECONDS = 4096, 1
+_PULL = json.dumps({"batch": _MOST_MESSAGES, "max_bytes": 8 << 20, "expires": _PULL_SECONDS * 10**9}).encode()
+_EXPIRED, _FULL = b"NATS/1.0 408", b"NATS/1.0 409 Message Size"
 _TIMERS: dict[str, Method] = {"$tick": "tick", "$resume": "resume"}  # no routed topic starts with $
 # A message's reply subject is $JS.ACK.stream.consumer.attempt.position.count.nanoseconds.unread
 _POSITION, _COUNT, _NANOSECONDS, _TOKENS = 5, 6, 7, 9
@@ -34,7 +35,8 @@ class Feed:
     def __init__(self, link: Link, tap: Tap, partition: int, consumer: str, unread: int) -> None:
         self.unread = unread
         self._link, self._tap, self._partition, self._consumer = link, tap, partition, consumer
-        self._received = self._awaited = 0
+        self._received = self._awaited = self._unanswered = 0
+        self._expiry = 0.0
 
     async def add_timer(self, method: Method) -> int:
         """Timers go through the stream, so that a replay meets them at the same position, which is returned."""
@@ -42,22 +44,31 @@ class Feed:
 
     async def read(self, cut_after: int) -> list[tuple[int, Timer | Batch]]:
         """What has come within about a second, each with its last position. No batch spans the one given."""
-        if not self._awaited:
-            self._awaited = _MOST_MESSAGES
+        if self._awaited <= 0 or time.monotonic() >= self._expiry:  # which the server does not always announce
+            if self._unanswered > PATIENCE / _PULL_SECONDS:
+                raise TimeoutError
+            self._awaited, self._expiry = _MOST_MESSAGES, time.monotonic() + _PULL_SECONDS
+            self._unanswered += 1
             await self._link.publish(f"$JS.API.CONSUMER.MSG.NEXT.{MESSAGES}.{self._consumer}", _PULL, self._tap.subject)
-        frames = await self._tap.take()
-        self._awaited -= len(frames)
-        if not frames[-1][1]:  # a status, which ends the pull
-            status, self._awaited = frames.pop()[2], 0
-            if not status.startswith(_PULL_ENDED):
-                raise BrokerError(f"the stream answered {status.decode().splitlines()[0]}")
-        return list(self._calls(frames, cut_after)) if frames else []
+        try:
+            frames = await self._tap.take(self._expiry - time.monotonic())
+        except TimeoutError:
+            return []
+        messages = [frame for frame in frames if frame[1]]
+        self._awaited, self._unanswered = self._awaited - len(messages), 0
+        if len(messages) < len(frames):
+            for status in (header for _, reply, header, _ in frames if not reply):
+                if status.startswith(_FULL):
+                    self._awaited = 0
+                elif not status.startswith(_EXPIRED):
+                    raise BrokerError(f"the stream answered {status.decode().splitlines()[0]}")
+        return list(self._calls(messages, cut_after)) if messages else []
 
     def _calls(self, frames: list[Frame], cut_after: int) -> Iterator[tuple[int, Timer | Batch]]:
         subjects, replies, headers, payloads = zip(*frames, strict=True)
-        tokens = b".".join(filter(None, replies)).split(b".")
+        tokens = b".".join(replies).split(b".")
         self._received += len(frames)
-        if len(tokens) != _TOKENS * len(frames) or int(tokens[_COUNT - _TOKENS]) != self._received:
+        if int(tokens[_COUNT - _TOKENS]) != self._received:
             raise BrokerError("messages went astray between the servers")
         self.unread = int(tokens[-1])
         positions, topics = tokens[_POSITION::_TOKENS], list(map(_topic, subjects))

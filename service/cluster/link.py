@@ -2,10 +2,12 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any
 
 from nats.aio.client import Client
+from nats.aio.msg import Msg
 from nats.errors import Error, NoServersError
 from nats.protocol.parser import Parser
 
@@ -31,6 +33,19 @@ def explained(fault: BaseException) -> BrokerError:
     return network_fault(fault)
 
 
+@contextmanager
+def _cancellable() -> Iterator[None]:
+    """nats-py can swallow a cancellation, after which a task would run for ever."""
+    task = asyncio.current_task()
+    assert task
+    before = task.cancelling()
+    try:
+        yield
+    finally:
+        if task.cancelling() > before:
+            raise asyncio.CancelledError
+
+
 class Tap:
     """An inbox whose messages are taken in bulk."""
 
@@ -39,10 +54,10 @@ class Tap:
         self.frames: list[Frame] = []
         self.filled = asyncio.Event()
 
-    async def take(self) -> list[Frame]:
+    async def take(self, timeout: float = PATIENCE) -> list[Frame]:
         if not self.frames:
             self.filled.clear()
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(timeout):
                 await self.filled.wait()
         frames, self.frames = self.frames, []
         return frames
@@ -106,6 +121,14 @@ class Link(Client):
         await self._send_command(commands)
         await self._flush_pending()
 
+    async def request(self, *arguments: Any, **options: Any) -> Msg:
+        with _cancellable():
+            return await super().request(*arguments, **options)
+
+    async def _flush_pending(self, force_flush: bool = False) -> None:
+        with _cancellable():
+            await super()._flush_pending(force_flush)
+
 
 @asynccontextmanager
 async def connect(broker: BrokerSettings, address: str) -> AsyncIterator[Link]:
@@ -118,20 +141,21 @@ async def connect(broker: BrokerSettings, address: str) -> AsyncIterator[Link]:
 
     try:
         try:
-            await link.connect(
-                address,
-                user=broker.username,
-                password=password if broker.username else None,
-                token=None if broker.username else password,
-                tls=tls_context(broker),
-                tls_hostname=broker.host,
-                allow_reconnect=False,
-                max_reconnect_attempts=1,
-                reconnect_time_wait=0,
-                ping_interval=2,
-                max_outstanding_pings=3,
-                error_cb=remember,
-            )
+            with _cancellable():
+                await link.connect(
+                    address,
+                    user=broker.username,
+                    password=password if broker.username else None,
+                    token=None if broker.username else password,
+                    tls=tls_context(broker),
+                    tls_hostname=broker.host,
+                    allow_reconnect=False,
+                    max_reconnect_attempts=1,
+                    reconnect_time_wait=0,
+                    ping_interval=2,
+                    max_outstanding_pings=3,
+                    error_cb=remember,
+                )
         except NoServersError:
             raise explained(cause) from None
         yield link

@@ -121,7 +121,8 @@ class Partition:
     async def _keep_books(self) -> None:
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.leaving.wait(), _BOOKKEEPING)
+                async with asyncio.timeout(_BOOKKEEPING):
+                    await self.leaving.wait()
                 return
             if self._position > self._ledger.record.delivered:
                 await self._ledger.write(delivered=self._position)

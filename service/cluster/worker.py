@@ -63,6 +63,7 @@ class Worker:
     async def stay_connected(self) -> None:
         addresses = deque([self._settings.broker.address])
         while True:
+            self.status.broker = addresses[0]
             try:
                 async with connect(self._settings.broker, addresses[0]) as link:
                     self.status.connected, self.status.reconnects = True, self._connections
@@ -72,7 +73,7 @@ class Worker:
                     finally:
                         addresses += {f"nats://{url.netloc}" for url in link.discovered_servers} - set(addresses)
             except FAULTS as fault:
-                self._report(addresses[0], fault)
+                self._report(fault)
             self.status.connected = False
             addresses.rotate(-1)
             await asyncio.sleep(_ROUND * random.uniform(0.5, 1))
@@ -89,7 +90,7 @@ class Worker:
                     for partition, _ in self._running.values():
                         partition.inspect(stream)
                 except FAULTS as fault:
-                    self._report(self.status.broker, fault)
+                    self._report(fault)
                 await asyncio.sleep(_ROUND)
         except asyncio.CancelledError:
             self.status.broker_fault = "stopping"
@@ -155,9 +156,9 @@ class Worker:
         await asyncio.gather(*(task for _, task in self._running.values()), return_exceptions=True)
         await self._lease.give_up(link.js)
 
-    def _report(self, address: str, error: BaseException) -> None:
+    def _report(self, error: BaseException) -> None:
         fault = explained(error)
-        why = printable(f"{address}: {fault}")
+        why = printable(f"{self.status.broker}: {fault}")
         if fault.lasting and not self._was_ready:
             raise Fatal(why) from None
         if why != self.status.broker_fault:
