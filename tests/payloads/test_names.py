@@ -9,7 +9,7 @@ temperature Temp1 tempC humidity eCO2 NO pm2_5 uv_index air_quality tank_level f
 rpm vibration_rms accel_x x total_power power_total total_act_power total_head current_l1 state_of_charge battery
 position_error cycle_time TT101 AT101 PT-2001 FIC101.PV ch1 channel_2 port1 bearing_temp bearing_1 fluid humid
 grid_import particle_count duty_cycle current_temperature energy_power counts_per_minute temp_5min relay_temp
-alarm_panel_temp valve_open_pct ID_fan_speed mem_used_bytes température 温度
+alarm_panel_temp valve_open_pct ID_fan_speed mem_used_bytes pressure_drop température 温度
 """
 OTHERS = """
 id deviceId sensorID SerialNo mac fw_ver seq msgCount fCnt UptimeSec run_hours total energy_kwh EnergyTotal kWh
