@@ -5,6 +5,8 @@ The codec's enums are not the integers that its type hints claim: all are true, 
 
 import asyncio
 import math
+import socket
+import sys
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -120,12 +122,14 @@ class BatchingConnection(Connection, asyncio.Protocol):
 
     async def gather(self, seconds: float) -> None:
         self._read(False)
+        self._prompt_broker()
         await super().gather(seconds)
 
     async def wait(self, timeout: float = math.inf) -> None:
         if self._overrun and not self.inbox and self.outbox.delivered == self.outbox.added:
             self._fail(BrokerError("more QoS 1 input came than fits in memory; connecting again to fetch the rest"))
         self._read(True)
+        self._prompt_broker()
         await super().wait(timeout)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -225,6 +229,11 @@ class BatchingConnection(Connection, asyncio.Protocol):
         self._confirming = False
         self._pings.append((self._acknowledged, self._mark))
         self._write(_PING)
+
+    def _prompt_broker(self) -> None:
+        """Mosquitto holds small packets back until TCP acknowledges the last one, which Linux may put off for 40 ms."""
+        if self._transport and not self._transport.is_closing() and sys.platform == "linux":
+            self._transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
     def _read(self, wanted: bool) -> None:
         if self._transport and wanted != self._reading:

@@ -16,8 +16,6 @@ from ..status import Status
 from .connection import Connection
 from .subscriptions import Subscriptions
 
-_GATHER = 0.002  # seconds of waiting after a small batch, because each batch has a fixed cost
-_SMALL_BATCH = 256
 _MOST_UNSENT = 200_000  # outputs that draining may pile up
 _RETRY = 1.0  # seconds between attempts to write the journal
 _LONGEST_SLEEP = 10.0  # timers follow the wall clock, which can jump
@@ -27,6 +25,11 @@ class _Parcel(NamedTuple):
     batch: Batch
     packet_ids: list[int | None]  # of the batch
     owed: list[int | None]  # of all that came with it, repeats and strays included
+
+
+def _pause_after(messages: int) -> float:
+    """Each batch has a fixed cost, so small ones are worth a short wait; less so when traffic is light anyway."""
+    return 0.001 if messages < 16 else 0.003 if messages < 256 else 0
 
 
 class Relay:
@@ -52,13 +55,13 @@ class Relay:
             if connection.congested or connection.fault:
                 await connection.wait()
             elif self._parcel or connection.inbox:
-                behind, small = connection.inbox.holds_a_batch, len(connection.inbox) < _SMALL_BATCH
+                behind, pause = connection.inbox.holds_a_batch, _pause_after(len(connection.inbox))
                 if not await self._relay_batch():
                     await self._listen(_RETRY)
                     continue
                 if not behind:
                     await self._tick_if_due()
-                await (connection.gather(_GATHER) if small and not connection.congested else asyncio.sleep(0))
+                await (connection.gather(pause) if pause and not (behind or connection.congested) else asyncio.sleep(0))
             else:
                 await connection.wait(min(_LONGEST_SLEEP, max(0, engine.next_timer - time.time())))
                 if not connection.inbox and not connection.fault:
