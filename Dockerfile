@@ -1,6 +1,6 @@
 FROM python:3.12-slim
 
-RUN --mount=target=/source,readwrite pip install --no-cache-dir /source \
+RUN --mount=target=/source,readwrite pip install --no-cache-dir "/source[cluster]" \
     && useradd --uid 10001 --create-home planish \
     && install -d -o planish -g planish -m 700 /var/lib/planish
 USER 10001

@@ -1,5 +1,5 @@
 # Mosquitto, planish, simulated sensors, Prometheus and Grafana. See docs/operations.md.
-# Nothing here has a password, so every port is published on loopback only.
+# Nothing here has a secret password, so every port is published on loopback only.
 name: planish
 
 services:
@@ -52,7 +52,58 @@ services:
       - ./config/grafana/datasources:/etc/grafana/provisioning/datasources:ro
       - ./config/grafana/dashboards:/etc/grafana/provisioning/dashboards:ro
 
+  # `docker compose up worker` starts three NATS servers and two workers instead. See docs/cluster.md.
+  nats-1: &nats
+    profiles: [cluster]
+    image: nats:2.9.10
+    restart: unless-stopped
+    command: [--config, /etc/nats/nats.conf]
+    networks: { default: { aliases: [nats] } }
+    environment: &nats-environment
+      NATS_NAME: nats-1
+      NATS_USER: planish
+      NATS_PASSWORD: example
+      NATS_ROUTES: >-
+        ["nats://planish:example@nats-1:6222", "nats://planish:example@nats-2:6222", "nats://planish:example@nats-3:6222"]
+    ports: ["127.0.0.1:1884:1883"]
+    volumes: ["./config/nats:/etc/nats:ro", "nats-1:/data"]
+
+  nats-2:
+    <<: *nats
+    environment: { <<: *nats-environment, NATS_NAME: nats-2 }
+    ports: ["127.0.0.1:1885:1883"]
+    volumes: ["./config/nats:/etc/nats:ro", "nats-2:/data"]
+
+  nats-3:
+    <<: *nats
+    environment: { <<: *nats-environment, NATS_NAME: nats-3 }
+    ports: ["127.0.0.1:1886:1883"]
+    volumes: ["./config/nats:/etc/nats:ro", "nats-3:/data"]
+
+  streams: &cluster-client
+    profiles: [cluster]
+    build: .
+    depends_on: [nats-1, nats-2, nats-3]
+    command: [cluster]
+    environment:
+      PLANISH_CONFIG: /etc/nats/planish.toml
+      PLANISH_BROKER__URL: nats://planish:example@nats:4222
+      PLANISH_HTTP__LISTEN: 0.0.0.0:9883
+      PLANISH_HTTP__PUBLIC: "true"
+    volumes: ["./config/nats:/etc/nats:ro"]
+
+  worker:
+    <<: *cluster-client
+    restart: unless-stopped
+    depends_on: { streams: { condition: service_completed_successfully } }
+    command: [run]
+    deploy: { replicas: 2 }
+    ports: ["127.0.0.1::9883"]
+
 volumes:
+  nats-1:
+  nats-2:
+  nats-3:
   mosquitto:
   planish:
   prometheus:

@@ -21,7 +21,7 @@ from .ledger import Ledger
 from .link import Link
 from .outlet import Outlet
 
-_GATHER = 0.02  # seconds of waiting after a small batch, because each batch has a fixed cost
+_GATHER = 0.003  # seconds, for each partition here, of waiting after a small batch: each batch has a fixed cost
 _SMALL_BATCH = 256
 _CLOCK_STEP = 0.25  # seconds between looks at the engine's timer
 _LONGEST_SILENCE = 10.0  # seconds; ticks keep a quiet partition's position near the end of the stream
@@ -89,7 +89,8 @@ class Partition:
                 async with self._between_calls:
                     await self._apply(event, outlet if position > delivered else None)
                     self._position = position
-            await asyncio.sleep(_GATHER if 0 < self._unsaved - before < _SMALL_BATCH else 0)
+            running = len(status.lags) - status.lags.count(None)
+            await asyncio.sleep(_GATHER * running if 0 < self._unsaved - before < _SMALL_BATCH else 0)
 
     async def _apply(self, event: Timer | Batch, outlet: Outlet | None) -> None:
         """With no outlet, it is a replay of what has been delivered."""

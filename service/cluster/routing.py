@@ -22,15 +22,15 @@ accounts {{
     users: [{{user: $NATS_USER, password: $NATS_PASSWORD}}]
     imports: [
       {imports}
-      {{stream: {{account: PARTITIONER, subject: "{input}.>"}}}}
     ]
+    exports: [{{service: "{input}.>", accounts: [PARTITIONER]}}]
   }}
   # A mapping renames a message, so it is applied here to a copy, and the original still reaches its subscribers.
   PARTITIONER {{
     exports: [
       {exports}
-      {{stream: "{input}.>", accounts: [MQTT]}}
     ]
+    imports: [{{service: {{account: MQTT, subject: "{input}.>"}}}}]
     mappings {{
       {mappings}
     }}
