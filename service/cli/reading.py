@@ -21,7 +21,7 @@ _HELP = {
     "entity": ("NAME", "A column that tells series apart, or none. May be repeated."),
     "header": ("LINE", "The line of the column names, or 0 for none."),
     "separator": ("CHAR", "The character between cells, or tab."),
-    "encoding": ("NAME", "Needed for anything but UTF-8, UTF-16 and Windows-1252."),
+    "encoding": ("NAME", "Needed for anything but UTF-8, such as cp1252 or utf-16."),
     "decimal": (None, "The decimal mark, where 1,234 reads both ways."),
     "date_order": (None, "The order of day, month and year."),
     "time_unit": (None, "The unit of a time written as a number."),

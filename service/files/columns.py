@@ -4,7 +4,7 @@ import polars as pl
 
 from . import numbers
 from .hints import FileError, Hints
-from .names import is_generic, is_index, is_key, is_result, missing, role
+from .names import is_generic, is_index, is_key, is_result, listed, missing, role
 from .sheet import Sheet
 from .timeline import mostly
 
@@ -23,8 +23,9 @@ def measured(sheet: Sheet, sample: pl.DataFrame, taken: list[str], hints: Hints)
     ]
     wanted = [key for key in numeric if _is_measurement(sheet.names[key], values[key])]
     if not wanted and len(numeric) != 1:
-        found = f"none of {_listed(sheet, numeric)} looks like a measurement" if numeric else "no column holds numbers"
-        raise FileError(f"{found}: name one with --column. The columns are {_listed(sheet, list(sheet.names))}")
+        doubted = listed([sheet.names[key] for key in numeric])
+        found = f"none of {doubted} looks like a measurement" if numeric else "no column holds numbers"
+        raise FileError(f"{found}: name one with --column. The columns are {listed(list(sheet.names.values()))}")
     return wanted or numeric
 
 
@@ -32,16 +33,12 @@ def _is_measurement(name: str, values: pl.Series) -> bool:
     if is_generic(name):
         return True
     switch = set(values.drop_nulls().unique().head(3)) == {0, 1}
-    label = is_index(name) or (is_key(name) and not _has_fractions(values))
+    label = (is_index(name) or is_key(name)) and not _has_fractions(values)
     return not (switch or label) and role(name) in ("measurement", "angle", "counter")
 
 
 def _has_fractions(cells: pl.Series) -> bool:
     return (cells.cast(pl.Float64, strict=False) % 1 != 0).any()
-
-
-def _listed(sheet: Sheet, keys: list[str]) -> str:
-    return ", ".join(repr(sheet.names[key]) for key in keys[:20]) + (", ..." if len(keys) > 20 else "")
 
 
 def named_entities(sheet: Sheet, hints: Hints) -> list[str]:

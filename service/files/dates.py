@@ -17,14 +17,17 @@ DAY = (
 )
 CLOCK = r"\d\d?:\d\d"
 MIDNIGHT = r"[ T]0?0:00(?::00)?$"
-_PACKED_DAY = r"(?:19|20)\d\d[01]\d[0-3]\d"
+_PACKED_DAY = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
 DATED = rf"^\s*(?:{DAY}(?:$|[\sT_,])|{_PACKED_DAY}[-T_ ]?[0-2]\d[0-5]\d[0-5]\dZ?$)"
-READABLE = rf"{DATED}|^{_PACKED_DAY}$"  # 20240131 is a date only in a column that is known to hold times
+# 20240131, with or without an hour and a minute, is a date only in a column that is known to hold times.
+READABLE = rf"{DATED}|^\s*{_PACKED_DAY}(?:(?:[01]\d|2[0-3])(?:[0-5]\d)?)?$"
 
 # Applied in order to a cell whose digits are all written as 0.
 _DIRECTIVES = [
     (r"(0(?::00|0{5})[.,0]* ?(?:[AP]M )?(?:UTC|GMT)?)[+-]00(?::?00)?(?= \(|$)", r"\1%#z"),
     (r"^0{8}([-T_ ]?)0{6}", r"%Y%m%d\1%H%M%S"),
+    (r"^0{12}$", "%Y%m%d%H%M"),
+    (r"^0{10}$", "%Y%m%d%H"),
     (r"^0{8}$", "%Y%m%d"),
     (r"([ T_])0?0([-.])00[-.]00$", r"\1%H\2%M\2%S"),
     (r"0?0:00:00", "%H:%M:%S"),
@@ -66,7 +69,8 @@ def to_seconds(cells: pl.Series, order: DateOrder | None, zone: str = "UTC") -> 
             pending = dated
             continue
         tried.add(form)
-        moments = pending["cell"].str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        written, whole = (pending["cell"] + "00", f"{form}%M") if form.endswith("%H") else (pending["cell"], form)
+        moments = written.str.to_datetime(whole, time_unit="us", strict=False, cache=False)
         if not re.search("%#z|Z$|UTC|GMT", form):
             moments = moments.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
         found = pl.Series(moments.dt.epoch("us").to_numpy() / 1e6, nan_to_null=True)

@@ -6,12 +6,39 @@ from itertools import zip_longest
 from .dates import looks_dated
 from .names import is_missing, time_rank
 
+ANNOTATION = r"^#(group|datatype|default)\b"  # InfluxDB writes these lines above each header
+
 _FIGURE = re.compile(r"\W*\d[\d\W]*([eE][-+]?\d+)?(\s*[^\d\s]{1,6}\d?)?\s*")
 _UNIT = re.compile(r"[(\[].*[)\]]|.*[°%/].{0,4}|.{0,3}")
 
 
+def first_table(rows: dict[int, list[str]]) -> dict[int, list[str]]:
+    """The rows, by line and less annotations, up to where the heading of the time comes again."""
+    table: dict[int, list[str]] = {}
+    headings, in_use = set[str](), set[str]()
+    for line, row in rows.items():
+        cells = [cell.strip() for cell in row]
+        if re.match(ANNOTATION, cells[0]):
+            continue
+        if not is_wordy(cells):
+            in_use = set(headings)
+        elif in_use.intersection(cells):
+            break
+        else:
+            headings.update(filter(time_rank, cells))
+        table[line] = row
+    return table
+
+
+def is_wordy(cells: list[str]) -> bool:
+    return not any(_sort(cell) in ("figure", "date") for cell in cells)
+
+
 def find_header(rows: dict[int, list[str]]) -> tuple[int, int]:
     """The line of the header, or 0 for none, and that of the first data. `rows` are a file's first, by line."""
+    top = min(rows)
+    if len(rows[top]) > 1 and rows[top] == ["", *map(str, range(len(rows[top]) - 1))]:  # pandas, without names
+        return top, top + 1
     sorts = {line: [_sort(cell.strip()) for cell in row] for line, row in rows.items()}
     later = list(sorts.values())[len(rows) // 2 :]
     telling = [
@@ -23,7 +50,7 @@ def find_header(rows: dict[int, list[str]]) -> tuple[int, int]:
     sorts = {line: [row[index] if index < len(row) else "" for index in telling] for line, row in sorts.items()}
     data = next((line for line, row in sorts.items() if _is_data(row)), None)
     if data is None:
-        return min(rows), min(rows)
+        return top, top
 
     def merit(line: int) -> tuple[float, ...]:
         cells = [cell.strip() for cell in rows[line] if cell.strip()]

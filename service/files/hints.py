@@ -43,7 +43,7 @@ class Hints:
     entity: list[str] | None = None
     header: int | None = None
     separator: str | None = None
-    encoding: str | None = None
+    encoding: str = "utf-8-sig"
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
     time_unit: TimeUnit | None = None
@@ -53,7 +53,7 @@ class Hints:
         if self.separator and not re.fullmatch(r'tab|[^"\r\n]', self.separator):
             raise FileError("--separator takes one character, or the word tab")
         try:
-            io.TextIOWrapper(io.BytesIO(), self.encoding or "utf-8")
+            io.TextIOWrapper(io.BytesIO(), self.encoding)
         except LookupError:
             raise FileError(f"--encoding: {self.encoding!r} is unknown; try a name such as cp1250") from None
         try:

@@ -1,9 +1,11 @@
 """JSON Lines as rows of text cells. Nested fields get dotted names, and numbers keep their spelling."""
 
-import json
+import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, TextIO
 
+import msgspec
 import polars as pl
 
 from .hints import FileError
@@ -12,7 +14,9 @@ _BLOCK_CHARACTERS = 1 << 20
 _MOST_FIELDS = 1024
 _UNREAD = "unread_line"  # the column that keeps a line which is not a JSON object
 
-_decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).raw_decode
+_STRING_OR_NAN = re.compile(r'("(?:\\.|[^"\\])*"?)|NaN|-?Infinity')
+
+_decode = msgspec.json.Decoder(dict[str, Any], float_hook=str).decode
 
 
 def chunks(text: TextIO, names: dict[str, str]) -> Iterator[pl.DataFrame]:
@@ -21,42 +25,41 @@ def chunks(text: TextIO, names: dict[str, str]) -> Iterator[pl.DataFrame]:
     while lines := text.readlines(_BLOCK_CHARACTERS):
         # A list with an object on each line is as good as JSON Lines.
         filled = {number: bare for number, line in enumerate(lines, first) if (bare := line.strip(" \t\r\n[],"))}
-        rows = list(map(_fields, filled.values()))
-        fields = dict.fromkeys(name for row in rows for name in row)
+        rows = [_fields(bare) or {_UNREAD: lines[number - first].strip()} for number, bare in filled.items()]
+        fields = dict.fromkeys(chain.from_iterable(rows))
         if first == 1 and sum(_UNREAD in row for row in rows) * 2 > len(rows):
             raise FileError("this is not JSON Lines, which has one whole object on each line: jq -c '.[]' makes it")
         names |= {f"_{name}": name for name in fields}
         if len(names) > _MOST_FIELDS:
             raise FileError(f"the objects have more than {_MOST_FIELDS:,} different fields")
-        cells = pl.DataFrame([pl.Series(f"_{name}", [row.get(name) for row in rows], pl.String) for name in fields])
+        cells = pl.DataFrame([_text(f"_{name}", [row.get(name) for row in rows]) for name in fields])
         broken = pl.col(f"_{_UNREAD}").is_not_null() if _UNREAD in fields else pl.lit(False)
-        if fields:
-            yield cells.with_columns(
-                line=pl.Series(list(filled)), fault=pl.when(broken).then(pl.lit("not a JSON object"))
-            )
+        if rows:
+            fault = pl.when(broken).then(pl.lit("not a JSON object with fields"))
+            yield cells.with_columns(line=pl.Series(list(filled)), fault=fault)
         first += len(lines)
 
 
-def _fields(line: str) -> dict[str, str | None]:
+def _fields(line: str) -> dict[str, Any] | None:
+    if "NaN" in line or "Infinity" in line:  # not JSON, but Python writes them
+        line = _STRING_OR_NAN.sub(lambda found: found[1] or f'"{found[0]}"', line)
     try:
-        found, end = _decode(line)
-        if isinstance(found, dict) and end == len(line):
-            fields = _flatten(found, "", {})
-            if "\\u" in line:
-                json.dumps(fields, ensure_ascii=False).encode()  # half a surrogate pair is not text
-            return fields
-    except (ValueError, RecursionError):
-        pass
-    return {_UNREAD: line}
+        return _flatten(_decode(line), "", {}) if "[" in line or line.rfind("{") else _decode(line)
+    except (msgspec.DecodeError, RecursionError):
+        return None
 
 
-def _flatten(parent: dict[str, Any], prefix: str, fields: dict[str, str | None]) -> dict[str, str | None]:
+def _flatten(parent: dict[str, Any], prefix: str, fields: dict[str, Any]) -> dict[str, Any]:
     for name, value in parent.items():
-        if isinstance(value, str) or value is None:
-            fields[prefix + name] = value
-        elif isinstance(value, bool):
-            fields[prefix + name] = str(value).lower()
+        if isinstance(value, dict):
+            _flatten(value, f"{prefix}{name}.", fields)
+        elif isinstance(value, list):
+            _flatten({str(index): item for index, item in enumerate(value)}, f"{prefix}{name}.", fields)
         else:
-            children = value if isinstance(value, dict) else {str(index): item for index, item in enumerate(value)}
-            _flatten(children, f"{prefix}{name}.", fields)
+            fields[prefix + name] = value
     return fields
+
+
+def _text(name: str, values: list[Any]) -> pl.Series:
+    cells = [value if value is None or isinstance(value, str) else str(value).lower() for value in values]
+    return pl.Series(name, cells, pl.String)

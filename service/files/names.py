@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain, count
 
 import polars as pl
 
 from ..payloads.names import name_role
 from ..payloads.vocabulary import VOCABULARY, Role
 
+_MOST_LISTED = 40
 _MOMENTS = ("last_changed", *VOCABULARY.times)
 _TIMELY = re.compile(
     r"t|ts|time|timestamp|date|datetime|epoch|unix|unixtime|utc|elapsed|seconds|secs?|millis|micros"
@@ -52,6 +54,20 @@ def is_generic(name: str) -> bool:
 def is_result(name: str, names: Iterable[str]) -> bool:
     """Added by an earlier smoothing."""
     return name.endswith("_smooth") and name.removesuffix("_smooth") in names
+
+
+def distinct(names: list[str], taken: set[str], endings: tuple[str, ...] = ("",)) -> list[str]:
+    """The names, numbered where one would otherwise, with any of the endings, repeat or be taken."""
+    taken, found = set(taken), []
+    for name in names:
+        numbered = chain([name], (f"{name}_{number}" for number in count(2)))
+        found.append(next(new for new in numbered if taken.isdisjoint(new + ending for ending in endings)))
+        taken.update(found[-1] + ending for ending in endings)
+    return found
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join(map(repr, names[:_MOST_LISTED])) + (", ..." if len(names) > _MOST_LISTED else "")
 
 
 def is_missing(cell: str) -> bool:

@@ -13,12 +13,14 @@ from typing import BinaryIO
 import polars as pl
 
 from .hints import FileError
+from .names import distinct
 from .numbers import UNIT
 from .recording import Recording
 from .smoothing import FLAGS, Smoothed
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _HARMLESS = rf"^\s*(-+|[+-][\d.,][\d.,'\s]*([eE][+-]?\d+)?\s?({UNIT})?|[+-](?i:inf|infinity|nan))\s*$"
+_ENDINGS = ("_smooth", "_flag")
 _FLAG_NAMES = pl.Series(FLAGS)
 
 
@@ -44,6 +46,7 @@ def replacing(path: Path | None) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is whole. None is standard output."""
     if path is None:
         yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
     elif path.exists() and not path.is_file():
         with path.open("wb") as device:
             yield device
@@ -66,7 +69,8 @@ def replacing(path: Path | None) -> Iterator[BinaryIO]:
 
 def write_header(file: BinaryIO, recording: Recording) -> None:
     names = recording.sheet.names
-    added = [f"{names[key]}_{suffix}" for key in recording.keys for suffix in ("smooth", "flag")]
+    stems = distinct([names[key] for key in recording.keys], set(names.values()), _ENDINGS)
+    added = [stem + ending for stem in stems for ending in _ENDINGS]
     _write(file, [_defused(pl.Series([name])) for name in (*names.values(), *added)])
 
 

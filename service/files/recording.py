@@ -1,27 +1,27 @@
 """A file understood: its times, entities and readings as numbers, beside the text that they came from."""
 
+import os
 import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
-from ..payloads.names import names_a_quantity
 from ..payloads.readings import Kind
-from . import columns, numbers, timeline
+from . import columns, numbers, timeline, trends
 from .hints import FileError, Hints
-from .names import is_generic, missing, role
+from .names import is_generic, missing
 from .sheet import Sheet, read
 from .spool import Spool
 
 Progress = Callable[[str, float], None]  # told the task at hand, and the share of it that is done
 
 _MOST_SERIES = 100_000
-_RISES_OF_A_COUNTER = 30
 
 
 class Series(NamedTuple):
@@ -51,8 +51,8 @@ class Recording:
 
         self._entities: dict[tuple[str, ...], int] = {}
         self.rows = Spool(folder, map(self._parse, self.tracked(sheet.rows.chunks(), "Parsing", progress)))
-        tally = pl.concat(map(self._tally, self.rows.chunks())).group_by("entity").sum().sort("entity")
-        later, earlier = tally.select("later", "earlier").sum().row(0)
+        tally = trends.tally(self.rows.chunks(), ["t", *self.keys])
+        later, earlier = tally.select("up:t", "down:t").sum().row(0)
         self.newest_first: bool = earlier > later
         self.jumps_back: int = min(earlier, later)
         self.series = [
@@ -77,7 +77,6 @@ class Recording:
 
     def _parse(self, chunk: pl.DataFrame) -> pl.DataFrame:
         chunk = chunk.with_columns(t=self.timeline.read(chunk))
-        self._refuse_another_table(chunk.filter(pl.col("t").is_null()))
         sound = pl.col("fault").is_null() & pl.col("t").is_not_null()
         readings = [pl.when(sound).then(self._readings(chunk, key)).alias(key) for key in self.keys]
         return chunk.select(self._number_entities(chunk.select(sound, *self.entity_keys)), "t", *readings)
@@ -92,40 +91,13 @@ class Recording:
         present = present.with_columns(entity=found)
         return rows.join(present, on=rows.columns, how="left", nulls_equal=True, maintain_order="left")["entity"]
 
-    def _refuse_another_table(self, untimed: pl.DataFrame) -> None:
-        """A header may repeat, as where files were joined, but not with other columns in the places that are read."""
-        names, used = self.sheet.names, [*self.timeline.keys, *self.keys]
-        headers = untimed.filter(pl.any_horizontal(pl.col(list(names)).str.strip_chars() == names[used[0]]))
-        moved = (pl.col(key).str.strip_chars() != names[key] for key in used)
-        changed = headers.filter(pl.any_horizontal(pl.col("fault").is_not_null(), *moved))
-        if len(changed):
-            raise FileError(
-                f"line {changed['line'][0]} starts a table with other columns: save it as a file of its own"
-            )
-
-    def _tally(self, chunk: pl.DataFrame) -> pl.DataFrame:
-        gap, readings = pl.col("t").diff(), pl.col(self.keys).drop_nans().drop_nulls()
-        counts = [
-            (gap > 0).sum().alias("later"),
-            (gap < 0).sum().alias("earlier"),
-            readings.count().name.prefix("count"),
-            (readings.diff() > 0).sum().name.prefix("up"),
-            (readings.diff() < 0).sum().name.prefix("down"),
-        ]
-        return chunk.drop_nulls("entity").group_by("entity").agg(counts)
-
     def _kind(self, entity: tuple[str, ...], key: str, counts: dict[str, int]) -> Kind | None:
-        if not counts[f"count{key}"]:
+        if not counts[f"count:{key}"]:
             return None
-        rises, falls = (counts[f"{way}{key}"] for way in (("down", "up") if self.newest_first else ("up", "down")))
+        rises, falls = (counts[f"{way}:{key}"] for way in (("down", "up") if self.newest_first else ("up", "down")))
         name = self.sheet.names[key]
         names = (name, self._notations[key].unit, *(entity if is_generic(name) else ()))
-        suggested = set(map(role, names))
-        climbs = rises >= max(_RISES_OF_A_COUNTER, falls * 100) and not any(map(names_a_quantity, names))
-        # "Energy" may also be the use per hour, and a meter may be called anything: the readings have a say.
-        if ("counter" in suggested and falls * 2 <= rises) or climbs:
-            return "counter"
-        return "angle" if "angle" in suggested else "measurement"
+        return trends.kind(names, rises, falls)
 
 
 @contextmanager
@@ -138,7 +110,15 @@ def open_recording(path: Path, hints: Hints, progress: Progress = lambda task, s
                 path = folder / "input"
                 with path.open("wb") as copy:
                     shutil.copyfileobj(pipe, copy)
-        with path.open("rb") as source:
-            size = path.stat().st_size
-            sheet = read(source, folder, hints, lambda: progress("Reading", source.tell() / size))
+        size = path.stat().st_size
+        try:
+            with path.open(encoding=hints.encoding, newline="") as text:
+                done = partial(os.lseek, text.fileno(), 0, os.SEEK_CUR)
+                sheet = read(text, folder, hints, lambda: progress("Reading", done() / size))
+        except UnicodeError:
+            raise FileError(
+                f"the file is not {hints.encoding.removesuffix('-sig')} text: name its encoding, as in "
+                "--encoding cp1252 (Excel's CSV in western languages) or --encoding utf-16 (its Unicode Text). "
+                "If it is a workbook or an archive, save it as CSV"
+            ) from None
         yield Recording(sheet, folder, hints, progress)

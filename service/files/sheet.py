@@ -1,22 +1,19 @@
 """A file as rows of text cells, whatever its format."""
 
-import io
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
-
-import chardet
+from typing import TextIO
 
 from ..options import near_miss
-from . import delimited, jsonl
+from . import jsonl
 from .hints import FileError, Hints
+from .layout import survey
 from .spool import Spool
+from .tables import Tables
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-_HEAD_BYTES = 200_000
-_NOT_TEXT = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"PAR1", b"SQLite format")
+_OPENING_CHARACTERS = 200_000
 
 
 @dataclass
@@ -41,25 +38,16 @@ class Sheet:
         raise FileError(f"{option}: there is no column {name!r}: {near_miss(name, self.names.values())}")
 
 
-def read(source: BinaryIO, folder: Path, hints: Hints, advanced: Callable[[], None]) -> Sheet:
+def read(text: TextIO, folder: Path, hints: Hints, advanced: Callable[[], None]) -> Sheet:
     """Read a seekable file into `folder`, calling `advanced` after each chunk."""
-    head = source.read(_HEAD_BYTES)
-    source.seek(0)
-    if head.startswith(_NOT_TEXT):
-        raise FileError("this is a workbook, archive or database, not text: unpack it or save it as CSV")
-    encoding = hints.encoding or chardet.detect(head, include_encodings=_ENCODINGS)["encoding"]
-    text = io.TextIOWrapper(source, encoding, newline="")
-    try:
-        opening = text.read(_HEAD_BYTES)
-        text.seek(0)
-        if re.match(r"\s*(\[\s*)?\{", opening) or len(re.findall(r'(?m)^\{"', opening)) * 2 > opening.count("\n"):
-            names: dict[str, str] = {}
-            sheet = Sheet(names, Spool(folder, jsonl.chunks(text, names), advanced), [])
-        else:
-            layout = delimited.survey(opening, hints)
-            sheet = Sheet(layout.names, Spool(folder, delimited.chunks(text, layout), advanced), layout.remarks)
-    except UnicodeError:
-        raise FileError(f"the file is not {text.encoding} text: name its encoding, as in --encoding cp1252") from None
+    opening = text.read(_OPENING_CHARACTERS)
+    text.seek(0)
+    if re.match(r"\s*(\[\s*)?\{", opening) or len(re.findall(r'(?m)^\{"', opening)) * 2 > opening.count("\n"):
+        names: dict[str, str] = {}
+        sheet = Sheet(names, Spool(folder, jsonl.chunks(text, names), advanced), [])
+    else:
+        tables = Tables(survey(opening, hints))
+        sheet = Sheet(tables.names, Spool(folder, tables.chunks(text), advanced), tables.remarks)
     if not sheet.rows.height:
         raise FileError("the file has no rows of data")
     return sheet

@@ -59,22 +59,25 @@ class _Lane:
         return self._release(self._pipeline.finish(np.arange(self._count)), last=True)
 
     def _release(self, outputs: Records, last: bool) -> tuple[Ints, Records]:
-        """The outputs and their cells. Each series' samples leave in the order in which they came."""
+        """The outputs that are final, after their cells."""
         if (outputs["flag"] >= Flag.CURVE).any():
             outputs = outputs[outputs["flag"] < Flag.CURVE]
-        if self._hindsight:
-            outputs = self._hindsight.revise(outputs, last)
+        cells = self._claim(outputs["row"])
+        return self._hindsight.revise(cells, outputs, last) if self._hindsight else (cells, outputs)
+
+    def _claim(self, leaving: Ints) -> Ints:
+        """The cells of the samples that leave these rows. Each series' leave in the order in which they came."""
         rows, cells = self._waiting
-        if np.array_equal(rows, outputs["row"]):
+        if np.array_equal(rows, leaving):
             self._waiting = self._waiting[:, :0]
-            return cells, outputs
-        queue, order = np.argsort(rows, kind="stable"), np.argsort(outputs["row"], kind="stable")
-        leaving = outputs["row"][order]
+            return np.asarray(cells)
+        queue, order = np.argsort(rows, kind="stable"), np.argsort(leaving, kind="stable")
+        leaving = leaving[order]
         rank = np.arange(len(leaving)) - np.searchsorted(leaving, leaving)
         served = np.empty_like(order)
         served[order] = queue[np.searchsorted(rows[queue], leaving) + rank]
         self._waiting = np.delete(self._waiting, served, axis=1)
-        return cells[served], outputs
+        return np.asarray(cells[served])
 
 
 class Smoothing:

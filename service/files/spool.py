@@ -32,7 +32,12 @@ class Spool:
             yield chunk.reverse() if backwards else chunk
 
     def sample(self) -> pl.DataFrame:
-        """Runs of rows from all along the table: all of it, if it is short."""
+        """Runs of rows from all along the table, and some for each column, however sparse. All of a short table."""
         run = max(100, _SAMPLE_CELLS // (len(self.schema) * len(self._paths)))
-        # A gathered copy lets go of its chunk's memory, which a slice would hold.
-        return pl.concat(pl.DataFrame(chunk.head(run).to_dict(as_series=False), self.schema) for chunk in self.chunks())
+        parts = []
+        for chunk in self.chunks():
+            sparse = [cells.is_not_null().arg_true().head(100) for cells in chunk if cells.head(run).count() < 100]
+            wanted = pl.concat([pl.int_range(min(run, len(chunk)), dtype=pl.UInt32, eager=True), *sparse]).unique()
+            # A copy by way of Python lets go of the chunk's text, which a selection would hold.
+            parts.append(pl.DataFrame(chunk[wanted.sort()].to_dict(as_series=False), self.schema))
+        return pl.concat(parts)

@@ -4,8 +4,9 @@ import numpy as np
 
 from ..notices import printable
 from ..pipeline.stage import Flag
+from .names import listed
 from .recording import Recording
-from .smoothing import FLAGS, MISSING, UNREADABLE, Smoothed, Smoothing
+from .smoothing import FLAGS, MISSING, SKIPPED, UNREADABLE, Smoothed, Smoothing
 
 _MOST_FAULTS = 100
 _MOST_SERIES = 40
@@ -18,8 +19,8 @@ def findings(recording: Recording) -> list[str]:
     if recording.entity_keys:
         lines.append("a series for each " + " and ".join(repr(names[key]) for key in recording.entity_keys))
     used = {*recording.keys, *recording.entity_keys, *recording.timeline.keys}
-    if others := [repr(name) for key, name in names.items() if key not in used]:
-        lines.append(f"not smoothed: {', '.join(others[:_MOST_SERIES])}")
+    if others := [name for key, name in names.items() if key not in used]:
+        lines.append(f"not smoothed: {listed(others)}")
     if recording.newest_first:
         lines.append("the newest row comes first, so the file is taken from its end")
     if recording.jumps_back:
@@ -51,17 +52,23 @@ class Summary:
         if self._faulty_rows:
             shown = f" (the first {_MOST_FAULTS} are listed)" if self._faulty_rows > _MOST_FAULTS else ""
             lines.append(f"{self._faulty_rows:,} row(s) kept, but flagged unreadable{shown}")
-        described = zip(self._recording.series, self._smoothing.specs, self._flags, self._squares, strict=True)
-        for series, spec, flags, squares in list(described)[:_MOST_SERIES]:
-            done = (
-                f"{spec}, {flags[:MISSING].sum():,} readings, noise {np.sqrt(squares / max(flags[Flag.OK], 1)):.3g}, "
-                f"{flags[Flag.OUTLIER]:,} outliers, {flags[Flag.STEP]:,} steps, {flags[MISSING]:,} missing"
-            )
-            lines.append(f"{printable(series.label)}: {done if spec else 'skipped, as it holds no numbers'}")
-        if len(self._flags) > _MOST_SERIES:
+        smoothed = [number for number, spec in enumerate(self._smoothing.specs) if spec]
+        lines += map(self._describe, smoothed[:_MOST_SERIES])
+        if len(smoothed) > _MOST_SERIES:
             outliers, steps = self._flags.sum(axis=0)[[Flag.OUTLIER, Flag.STEP]]
-            lines.append(f"all {len(self._flags):,} series: {outliers:,} outliers, {steps:,} steps")
+            lines.append(f"all {len(smoothed):,} series: {outliers:,} outliers, {steps:,} steps")
+        if skipped := [self._recording.series[number].label for number in np.flatnonzero(self._flags[:, SKIPPED])]:
+            lines.append(f"skipped, for want of numbers: {listed(skipped)}")
         return lines
+
+    def _describe(self, number: int) -> str:
+        flags = self._flags[number]
+        noise = np.sqrt(self._squares[number] / max(flags[Flag.OK], 1))
+        return (
+            f"{printable(self._recording.series[number].label)}: {self._smoothing.specs[number]}, "
+            f"{flags[:MISSING].sum():,} readings, noise {noise:.3g}, "
+            f"{flags[Flag.OUTLIER]:,} outliers, {flags[Flag.STEP]:,} steps, {flags[MISSING]:,} missing"
+        )
 
     def _fault(self, rows: Smoothed, index: int) -> str:
         row, recording = rows.cells.row(index, named=True), self._recording

@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from planish.cli import app
-from planish.files import delimited, jsonl
+from planish.files import jsonl, records
 from planish.notices import Fatal
 
 
@@ -49,5 +49,5 @@ def run(source):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    for reader in (delimited, jsonl):
+    for reader in (jsonl, records):
         monkeypatch.setattr(reader, "_BLOCK_CHARACTERS", 700)

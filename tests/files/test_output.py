@@ -97,6 +97,12 @@ def test_standard_input():
     assert done.stdout == "t,v,v_smooth,v_flag\n1,20.5,20.5,ok\n2,20.7,20.6,ok\n3,20.6,20.6,ok\n"
 
 
+def test_a_long_series_gets_a_close_up(run, source):
+    picture = source.with_suffix(".svg")
+    run("t,v\n" + "".join(f"{t},{t * 7 % 10}.5\n" for t in range(400)), "--plot", picture)
+    assert "close-up" in picture.read_text()
+
+
 def test_a_plot_shows_names_as_text(run, source):
     picture = source.with_suffix(".svg")
     assert run(SMALL.replace("v", r"$\cost$"), "--plot", picture).code == 0

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import numpy as np
 import pytest
 
+from planish.files import spool
 from planish.files.hints import Hints
 from planish.files.recording import open_recording
 
@@ -42,8 +43,13 @@ FORMS = {
     "no last line end": table().rstrip(),
     "empty rows": table().replace("\n", "\n\n , \n"),
     "byte-order mark": table().encode("utf-8-sig"),
-    "excel unicode text": table("{t:%F %T}\t{y}", "time\tKüche °C\n").encode("utf-16"),
-    "windows-1252": table("{t:%d.%m.%Y %H:%M};{comma}", "Zeit;Küche °C\n").encode("cp1252"),
+    "tabs": table("{t:%F %T}\t{y}", "time\tKüche °C\n"),
+    "german": table("{t:%d.%m.%Y %H:%M};{comma}", "Zeit;Küche °C\n"),
+    "quoted": table('"{t:%F %T}","{y}"', '"time","level"\n'),
+    "pandas without names": table(head=",0\n"),
+    "packed to the minute": table("{t:%Y%m%d%H%M},{y}"),
+    "joined files": table().replace("\n2024-01-13 00", "\n\ufefftime,level\n2024-01-13 00"),
+    "gnuplot blocks": table("# t level\n{epoch} {y}", ""),
     "pipes": table("{t:%F %T}|{y}", "time|level\n"),
     "aligned by spaces": table("  {epoch}   {y}", "time level\n"),
     "padded and quoted": table('"{t:%F %T}", "{y}"', '"time", "level"\n'),
@@ -119,6 +125,9 @@ def test_a_zone_applies_only_to_times_that_name_none(source):
         ("t;v\n1;1,234\n2;1,250\n", "line 2: the comma in '1,234'", "--decimal comma"),
         ("from,to,v\n2024-01-01,2024-01-02,1\n2024-01-02,2024-01-03,2\n", "'from' and 'to'", "--time to"),
         ("time,v\n3 Mär 24,1\n4 Mär 24,2\n", "line 2: cannot read '3 Mär 24'", "--time none"),
+        ("20,5\n20,7\n21\n20,4\n", "'20,5' may be one number or two", "--separator ;"),
+        ("t;°C\n1;2\n".encode("cp1252"), "not utf-8 text", "--encoding cp1252"),
+        ("t\t°C\n1\t2\n".encode("utf-16"), "not utf-8 text", "--encoding utf-16"),
         ("v\n20,5\n21,5\n22,0\n", "most rows have 2", "--separator ;"),
         ("t,a,b\n1,0,1\n2,1,0\n", "none of 'a', 'b'", "--column a"),
     ],
@@ -144,15 +153,30 @@ def test_doubt_gets_a_message_whose_option_settles_it(run, content, cause, cure)
         ("t,v\n1,2\n", ["--timezone", "Mars"], "--timezone"),
         ("t,v\n1,2\n", ["--encoding", "klingon"], "--encoding"),
         (b"t,v\n1,2\xb0\n", ["--encoding", "utf-8"], "not utf-8 text"),
-        (b"PK\x03\x04", [], "save it as CSV"),
+        (b"PK\x03\x04\x14\x00\xb5", [], "save it as CSV"),
         ('[\n {\n  "v": 1\n }\n]', [], "not JSON Lines"),
-        ("time,a,b\n1,2,3\n2,3,4\n3,4,5\n4,5,6\ntime,b,a\n5,6,7\n6,7,8\n7,8,9\n", [], "line 6"),
     ],
 )
 def test_a_refusal_names_its_cause(run, content, options, cause):
     refused = run(content, *options)
     assert refused.code == 1
     assert cause in refused.said
+
+
+def test_hours_packed_into_digits_are_not_epoch_seconds(source):
+    source.write_text("MESS_DATUM;TT\n2024013123;1.5\n2024020100;1.7\n")
+    with open_recording(source, Hints()) as recording:
+        assert next(recording.rows.chunks())["t"].to_list() == [1706742000, 1706745600]
+
+
+def test_a_lone_column_may_have_decimal_commas(run):
+    assert run("Wert\n20,5\n20,5\n20,5\n").values("Wert") == [20.5] * 3
+
+
+def test_a_sparse_column_is_not_overlooked(run, monkeypatch):
+    monkeypatch.setattr(spool, "_SAMPLE_CELLS", 1)
+    rows = "".join(f"{row},{row % 7}.5,{'3.5' * (row > 300)}\n" for row in range(400))
+    assert run(f"time,v,late\n{rows}").smoothed == ["v", "late"]
 
 
 def test_evidence_may_come_late(run, small_chunks):
@@ -167,7 +191,8 @@ def test_evidence_may_come_late(run, small_chunks):
     [
         ("time,temp,humidity,note", "{i},2{j}.5,4{j},fine", ["temp", "humidity"]),
         ("id,time,sensor_id,temp,door", "{i},{i},7,2{j}.5,{bit}", ["temp"]),
-        ("time,temp,temp_smooth,temp_flag", "{i},2{j}.5,2{j}.4,ok", ["temp"]),
+        ("time,temp,temp_smooth,temp_flag", "{i},2{j}.5,2{j}.4,ok", ["temp", "temp_2"]),
+        ("t,v,v,", "{i},{j}.5,{j}.1,{j}.2", ["v", "v_2", ""]),
         ("x,y,z", "{j},{j}.5,-{j}", ["x", "y", "z"]),
         ("T,response_time", "2{j}.5,{j}0", ["T", "response_time"]),
         ("temp", "2{j}.5", ["temp"]),

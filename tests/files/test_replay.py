@@ -11,7 +11,7 @@ def broker(tmp_path):
         yield running
 
 
-def test_every_reading_arrives_with_its_time_oldest_first(run, broker):
+def test_every_reading_arrives_with_its_time_oldest_first(run, broker, small_chunks):
     stamps = range(1_700_000_000, 1_700_001_200)
     rows = [f"{name},{t % 7}.5,{t}" for name in ("a/#", "b") for t in reversed(stamps)]
     with Client(broker.port, "replay/#") as client:

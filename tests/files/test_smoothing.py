@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import planish
+from planish.files import smoothing
 
 RANDOM = np.random.default_rng(5)
 T = np.cumsum(RANDOM.integers(1, 20, 120)) + 1_700_000_000
@@ -88,6 +89,14 @@ def test_hindsight_is_closer_and_keeps_the_step(run):
     assert np.abs(miss).max() < 0.4
     assert miss.std() < 0.7 * np.delete(live.values("v") - truth, slice(3000, 3005)).std()
     assert [later["v_flag"][row] for row in (1000, 3000, 3001)] == ["outlier", "step", "ok"]
+
+
+def test_hindsight_of_a_series_does_not_depend_on_the_others(run, monkeypatch):
+    y = np.round(np.random.default_rng(2).normal(0, 1, (7000, 2)).cumsum(axis=0), 2)
+    alone = run(text("time,v", enumerate(y[:, 1])), "--hindsight").values("v")
+    monkeypatch.setattr(smoothing, "_BATCH", 300)
+    rows = [(t, name, value) for t, pair in enumerate(y) for name, value in zip("ab", pair, strict=True)]
+    assert_array_equal(run(text("time,sensor,v", rows), "--hindsight").values("v")[1::2], alone)
 
 
 def test_the_summary_counts_what_the_flags_say(run):
