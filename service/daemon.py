@@ -17,6 +17,7 @@ from .engine.settings import OWN_PREFIX
 from .engine.view import View
 from .messages import Publications
 from .notices import Fatal, Notices, printable
+from .payloads.topics import matches
 from .settings import Settings
 from .state.recorder import Recorder
 from .state.store import Session, Store
@@ -26,12 +27,13 @@ from .transport.connection import OFFLINE, ONLINE, Client, Connection
 from .transport.faults import BrokerError
 from .transport.relay import Relay
 from .transport.settings import BrokerSettings
-from .transport.subscriptions import Subscriptions, disjoint
+from .transport.subscriptions import Subscriptions
 from .web.server import serve_http
 
 log = logging.getLogger("planish")
 
 _DROPPED = "$SYS/broker/publish/messages/dropped"
+_PREFIXES = f"{OWN_PREFIX}/+/prefix"  # of other instances, whose outputs must not become our inputs
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0  # seconds between attempts to connect
 _FAREWELL = 3.0  # seconds for the broker to take the last outputs
 
@@ -95,7 +97,7 @@ class Daemon:
         self.notices, self.status = Notices(), Status(broker.address, client_id)
         self.engine = Engine(settings, self.notices, self._status_topic)
         self.recorder = Recorder(self.engine, store, settings.state.replay_time, self.notices, self.status)
-        self._subscriptions = Subscriptions(settings.subscriptions, settings.output.prefix)
+        self._subscriptions = Subscriptions(settings.subscriptions, settings.output.prefix, also=_PREFIXES)
         self._client = Client(
             client_id,
             keeps_session=broker.url is not None,
@@ -160,7 +162,8 @@ class Daemon:
 
     async def _subscribe(self, connection: Connection) -> None:
         wanted = self._subscriptions.requested
-        filters = disjoint([*wanted, _DROPPED]) if self._broker.watch_drops and self._broker.url else wanted
+        extras = [_PREFIXES] * self._broker.announce + [_DROPPED] * self._broker.watch_drops
+        filters = wanted + [extra for extra in extras if not any(matches(text, extra) for text in wanted)]
         stale = [old for old in self._store.session.filters if old not in filters and connection.resumed]
         self._store.remember(Session(self._client.id, (*filters, *stale)))
         codes = dict(zip(filters, await connection.subscribe(filters, instead_of=stale), strict=False))
@@ -199,7 +202,6 @@ class Daemon:
 
     def _report_silence(self) -> None:
         why = "nothing has arrived since the start: check the filter, and that the broker's ACL lets us read it"
-        side_channels = f"{OWN_PREFIX}/", f"{self._settings.home_assistant.prefix}/"
         for text in sorted(self._subscriptions.silent):
-            if not text.startswith(side_channels):
+            if not text.startswith(f"{self._settings.home_assistant.prefix}/"):
                 self.notices.refuse("silent_subscription", text, why)

@@ -10,7 +10,7 @@ import msgspec
 from ..messages import Batch
 from .database import FORMAT, Damaged, checked, open_database
 
-_PAGE = 2048  # each commit writes at least a page, so small pages spare an SD card
+_PAGE = 1024  # each commit writes at least a page, so small pages spare an SD card
 _SCHEMA = """CREATE TABLE journal (
     position INTEGER PRIMARY KEY,
     receipts INTEGER,  -- where the entry holds QoS 1 messages: the count of all such messages, up to its last

@@ -51,7 +51,7 @@ class BatchingConnection(Connection, asyncio.Protocol):
 
     def __init__(self, settings: BrokerSettings, client: Client) -> None:
         super().__init__(settings, client)
-        self._framer = Framer(client.largest_payload, self._count_oversized)
+        self._framer = Framer(client.largest_payload, self._count_oversized, self._count_garbled)
         self._transport: asyncio.Transport | None = None
         self._terms: mqtt5.ConnAckPacket | None = None
         self._granted: list[int] | None = None
@@ -81,7 +81,8 @@ class BatchingConnection(Connection, asyncio.Protocol):
         self._write(hello.write())
         while not self._terms:
             await self.wait()
-        self._keep_alive(min(settings.keep_alive, self._terms.server_keep_alive or math.inf))
+        period = min(settings.keep_alive, self._terms.server_keep_alive or math.inf)
+        self._watchdog = self._loop.call_later(period / 2, self._keep_alive, period)
 
     async def close(self) -> None:
         if self._transport and self._terms and not self.fault:
@@ -128,7 +129,7 @@ class BatchingConnection(Connection, asyncio.Protocol):
     async def wait(self, timeout: float = math.inf) -> None:
         if self._overrun and not self.inbox and self.outbox.delivered == self.outbox.added:
             self._fail(BrokerError("more QoS 1 input came than fits in memory; connecting again to fetch the rest"))
-        self._read(True)
+        self._read(self._writable or not self.inbox.is_full)
         self._prompt_broker()
         await super().wait(timeout)
 
@@ -173,6 +174,8 @@ class BatchingConnection(Connection, asyncio.Protocol):
             self._wake()
             if self.inbox.holds_a_batch:
                 self._read(False)
+        elif not self._writable and self.inbox.is_full:
+            self._read(False)
 
     def _receive(self, messages: list[PublishPacket], size: int) -> None:
         """The broker's answers lie behind its messages, so reading must go on even when there is no room for them."""
@@ -251,3 +254,6 @@ class BatchingConnection(Connection, asyncio.Protocol):
         if self._transport:
             self._transport.abort()
             self._transport = None
+
+    def _count_garbled(self, topic: str) -> None:
+        self._notices.refuse("garbled", topic, "the message's topic or properties break the rules of MQTT 5")

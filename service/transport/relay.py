@@ -59,7 +59,7 @@ class Relay:
                 if not await self._relay_batch():
                     await self._listen(_RETRY)
                     continue
-                if not behind:
+                if not (behind or connection.inbox):
                     await self._tick_if_due()
                 await (connection.gather(pause) if pause and not (behind or connection.congested) else asyncio.sleep(0))
             else:

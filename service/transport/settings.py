@@ -90,5 +90,5 @@ class BrokerSettings(Options):
     def read_password(self) -> str | None:
         """A file is read at each connection, so that its password can be changed while the daemon runs."""
         if self.password_file:
-            return self.password_file.read_text("utf-8").rstrip("\r\n")
+            return self.password_file.read_text("utf-8-sig", "replace").rstrip("\r\n")
         return self.password.get_secret_value() if self.password else None

@@ -36,10 +36,11 @@ def disjoint(filters: Iterable[str]) -> list[str]:
 class Subscriptions:
     """A merged filter, or an older configuration's, can bring topics that nobody asked for."""
 
-    def __init__(self, filters: Sequence[str], output_prefix: str) -> None:
+    def __init__(self, filters: Sequence[str], output_prefix: str, also: str) -> None:
+        """What matches `also` is let through, but is neither requested nor missed."""
         self.requested = disjoint(filters)
         self.silent = set(filters)  # those that have brought nothing yet
-        self._filters, self._echo = filters, f"{output_prefix}/"
+        self._filters, self._echo = [*filters, also], f"{output_prefix}/"
         self._wanted: set[str] = set()
 
     def unwanted(self, topics: list[str]) -> set[str]:

@@ -10,7 +10,7 @@ import pytest
 from tests.delivery.rig import DEEP_QUEUE, NO_TIMERS, SOAK, FastClient, without_repeats
 from tests.servers import Daemon, Mosquitto, wait_until
 
-KILLS = 50 if SOAK else 4  # for each pipeline
+KILLS = 34 if SOAK else 4  # for each pipeline; every other one is followed by another, in replay
 PER_KILL = 18_000  # messages; four rounds are enough to wrap the packet ids
 NOISY_TOPICS = 199
 

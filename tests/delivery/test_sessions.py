@@ -72,6 +72,20 @@ def test_two_daemons_share_a_broker_but_not_a_store(tmp_path, broker):
         assert "WARNING" not in one.log + two.log
 
 
+def test_two_daemons_do_not_answer_each_other(tmp_path, broker):
+    def daemon(name):
+        config = f'{NO_TIMERS}[output]\nprefix = "home/{name}"'
+        return Daemon(tmp_path / name, broker.url, "--topic", "home/#", "--pipeline", "H", config=config)
+
+    with Client(broker.port, "home/#", "planish/+/prefix") as client, daemon("a"), daemon("b"):
+        wait_until(lambda: len(client.messages) == 2)
+        for count in (4, 9):  # an answer to the first outputs would come before the second
+            client.publish("home/t", *"12345")
+            client.outputs("home/a/home/t", count)
+            client.outputs("home/b/home/t", count)
+        assert {found.topic for found in client.messages[2:]} == {"home/t", "home/a/home/t", "home/b/home/t"}
+
+
 def test_an_oversized_message_is_counted_and_holds_up_nothing(tmp_path, broker):
     with Daemon(tmp_path, broker.url, "--pipeline", "H") as daemon, Client(broker.port, "smooth/#") as client:
         client.publish("a", "1", "2" * 5_000_000, "3")

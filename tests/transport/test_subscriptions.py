@@ -17,7 +17,7 @@ filters = st.builds(
 
 @given(st.lists(filters, min_size=1, max_size=5))
 def test_each_wanted_topic_comes_once_and_no_other_is_let_through(wanted):
-    subscriptions = Subscriptions(wanted, "smooth")
+    subscriptions = Subscriptions(wanted, "smooth", also="other")
     unwanted = subscriptions.unwanted(TOPICS)
     for topic in TOPICS:
         if any(matches(text, topic) for text in wanted):
