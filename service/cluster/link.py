@@ -28,6 +28,8 @@ def explained(fault: BaseException) -> BrokerError:
         return explained(fault.exceptions[0])
     if isinstance(fault, BrokerError):
         return fault
+    if isinstance(fault, TimeoutError):
+        return BrokerError("the server did not answer in time")
     if "authorization violation" in str(fault).lower():
         return BrokerError("the login was refused: check broker.username and broker.password", lasting=True)
     return network_fault(fault)

@@ -47,7 +47,7 @@ class Partition:
         self._between_calls = asyncio.Lock()
         self._unsaved = 0  # messages
         self._saved_at = time.monotonic()
-        self._near_the_edge = False
+        self._near_the_edge = False  # the stream may soon drop what a replay from the snapshot would need
 
     async def run(self) -> None:
         """Until it has been handed back, after `leaving` is set."""
@@ -76,9 +76,8 @@ class Partition:
             )
             self._context.notices.refuse("stream_dropped", "", why)
         self._inspected = max(self._position, stream.first_seq - 1)
-        self._near_the_edge = (
-            stream.first_seq > 1 and 2 * self._ledger.record.saved < stream.first_seq + stream.last_seq
-        )
+        middle = (stream.first_seq + stream.last_seq) // 2
+        self._near_the_edge = stream.first_seq > 1 and self._ledger.record.saved < middle < self._position
 
     async def _relay(self, feed: Feed, outlet: Outlet) -> None:
         status, delivered = self._context.status, self._ledger.record.delivered

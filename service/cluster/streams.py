@@ -60,25 +60,28 @@ async def _create(js: JetStreamContext, cluster: ClusterSettings) -> None:
         max_bytes=cluster.stream_bytes,
         num_replicas=cluster.replicas,
     )
-    try:
-        existing = await js.stream_info(MESSAGES)
-    except NotFoundError:
-        await js.add_stream(messages)
+    if await _is_ours(js):
+        await inspect(js, cluster)
+        await js.update_stream(messages)
     else:
-        if existing.config.retention == RetentionPolicy.LIMITS:
-            await inspect(js, cluster)
-            await js.update_stream(messages)
-        elif existing.state.consumer_count:
-            raise Fatal(
-                f"the server's stream {MESSAGES} must be replaced, but it serves QoS 1 subscriptions: "
-                "end those sessions first"
-            )
-        else:
-            await js.delete_stream(MESSAGES)
-            await js.add_stream(messages)
+        for name in (MESSAGES, f"KV_{PARTITIONS}", SNAPSHOTS):  # positions in an earlier stream mean nothing in this
+            with suppress(NotFoundError):
+                await js.delete_stream(name)
+        await js.add_stream(messages)
     await js.add_stream(name=SNAPSHOTS, subjects=[f"{SNAPSHOT}.*"], num_replicas=cluster.replicas)
     await js.create_key_value(bucket=PARTITIONS, replicas=cluster.replicas)
     with suppress(NotFoundError):
         if (await (await js.key_value(WORKERS)).status()).ttl != cluster.lease:
             await js.delete_key_value(WORKERS)  # running workers take new leases
     await js.create_key_value(bucket=WORKERS, replicas=cluster.replicas, ttl=cluster.lease)
+
+
+async def _is_ours(js: JetStreamContext) -> bool:
+    """The server makes the stream when the first MQTT client connects, with a retention that cannot be changed."""
+    with suppress(NotFoundError):
+        if (info := await js.stream_info(MESSAGES)).config.retention == RetentionPolicy.LIMITS:
+            return True
+        if info.state.consumer_count:
+            why = "but it serves QoS 1 subscriptions: end those sessions first"
+            raise Fatal(f"the server's stream {MESSAGES} must be replaced, {why}")
+    return False

@@ -58,6 +58,7 @@ class Worker:
         self._totals = Engine(settings, self.notices, "")  # has no series, and keeps the counts of engines that left
         self.view = View(self._totals, self._engines.values())
         self._connections, self._was_ready = 0, False
+        self._reported: set[str] = set()  # since it was last ready
         warm_up(self._totals)
 
     async def stay_connected(self) -> None:
@@ -122,6 +123,7 @@ class Worker:
             await asyncio.gather(*(self._take(link, ledger) for ledger in free[: max(0, share - len(staying))]))
             if self.status.broker_fault:
                 self.status.broker_fault, self._was_ready = "", True
+                self._reported.clear()
                 log.info("ready: subscribed at %s as %s, one of %d", self.status.broker, lease.worker, len(workers))
 
     async def _take(self, link: Link, ledger: Ledger) -> None:
@@ -161,6 +163,7 @@ class Worker:
         why = printable(f"{self.status.broker}: {fault}")
         if fault.lasting and not self._was_ready:
             raise Fatal(why) from None
-        if why != self.status.broker_fault:
+        if why not in self._reported:
+            self._reported.add(why)
             log.warning("%s; trying again", why)
         self.status.broker_fault = why

@@ -44,10 +44,11 @@ def test_the_servers_own_stream_is_replaced_only_while_nobody_relies_on_it(tmp_p
             refused = planish("cluster", "--config", cluster.file, "--broker", cluster.servers[0].url)
         assert "serves QoS 1 subscriptions" in refused.stderr
         cluster.create_streams()
-        cluster.client().publish("in/a", "1.5")
+        client = cluster.client("smooth/#")
+        client.publish("in/a", "1.5")
         cluster.create_streams()
         cluster.worker()
-        assert cluster.servers[0].ask(lambda js: js.stream_info("$MQTT_msgs")).state.first_seq == 1
+        assert client.outputs("smooth/in/a", 1)[0]["value"] == 1.5
     finally:
         cluster.close()
 

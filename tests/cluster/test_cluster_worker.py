@@ -120,6 +120,19 @@ def test_a_stopped_worker_hands_over_and_a_dropped_backlog_is_reported(tmp_path)
         assert [output["seq"] for output in client.outputs("smooth/in/kept", 3)] == [1, 2, 3]
 
 
+def test_a_new_stream_starts_afresh(tmp_path):
+    with Cluster(tmp_path, CONFIG) as cluster:
+        first, client = cluster.worker(), cluster.client("smooth/#", qos=0)
+        client.publish("in/a", *["1.5"] * 50)
+        client.outputs("smooth/in/a", 50)
+        first.stop()
+        cluster.servers[0].ask(lambda js: js.delete_stream("$MQTT_msgs"))
+        cluster.create_streams()
+        cluster.worker()
+        client.publish("in/a", "7.5")
+        wait_until(lambda: (1, 7.5) in [(output["seq"], output["raw"]) for output in client.outputs("smooth/in/a")])
+
+
 def test_tls(tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     command = f"req -x509 -newkey rsa:2048 -nodes -subj /CN=nats -addext subjectAltName=IP:{HOST}".split()
