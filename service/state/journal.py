@@ -39,11 +39,6 @@ class Entry(msgspec.Struct, array_like=True):
     batch: Batch
     packet_ids: list[int | None]  # one for each message, or none at all
 
-    def receipts(self) -> list[tuple[int, str, bytes]]:
-        """How its QoS 1 messages would look if they came again."""
-        messages = zip(self.packet_ids, self.batch.topics, self.batch.payloads, strict=False)
-        return [(packet_id, topic, payload) for packet_id, topic, payload in messages if packet_id]
-
 
 _encoder = msgspec.msgpack.Encoder()
 _decoder = msgspec.msgpack.Decoder(Entry)

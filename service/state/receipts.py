@@ -14,7 +14,12 @@ class Receipts:
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        keys = (key for entry in journal.unconfirmed() for key in entry.receipts())
+        keys = (
+            hash(message)
+            for entry in journal.unconfirmed()
+            for message in zip(entry.packet_ids, entry.batch.topics, entry.batch.payloads, strict=True)
+            if message[0]
+        )
         self.expected = deque(keys, journal.progress.received - journal.progress.confirmed)
 
     @property
@@ -25,6 +30,6 @@ class Receipts:
     def is_repeat(self, packet_id: int, topic: str, payload: bytes, duplicate: bool) -> bool:
         """Ask once for each QoS 1 message, in order."""
         while self.expected:
-            if self.expected.popleft() == (packet_id, topic, payload) and duplicate:
+            if self.expected.popleft() == hash((packet_id, topic, payload)) and duplicate:
                 return True
         return False

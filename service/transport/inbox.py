@@ -4,7 +4,7 @@ from collections import deque
 
 from mqtt5 import PublishPacket
 
-BATCH = 2000  # messages; few enough that processing them never stalls the event loop
+BATCH = 1000  # messages; few enough that processing them never stalls the event loop
 
 _OVERHEAD = 250  # bytes of memory that a message takes beyond its size on the wire
 _BATCH_BYTES = BATCH * _OVERHEAD + (256 << 10)

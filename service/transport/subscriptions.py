@@ -6,6 +6,7 @@ from itertools import zip_longest
 from ..payloads.topics import matches
 
 _MOST_REMEMBERED = 250_000  # topics
+_LONGEST_REMEMBERED = 200
 
 
 def _cover(first: str, second: str) -> str | None:
@@ -44,12 +45,16 @@ class Subscriptions:
         self._wanted: set[str] = set()
 
     def unwanted(self, topics: list[str]) -> set[str]:
+        unwanted: set[str] = set()
         if self._wanted.issuperset(topics):
-            return set()
+            return unwanted
         if len(self._wanted) > _MOST_REMEMBERED:
             self._wanted.clear()
         for topic in set(topics) - self._wanted:
-            if not topic.startswith(self._echo) and (hits := [text for text in self._filters if matches(text, topic)]):
+            hits = [] if topic.startswith(self._echo) else [text for text in self._filters if matches(text, topic)]
+            self.silent.difference_update(hits)
+            if not hits:
+                unwanted.add(topic)
+            elif len(topic) <= _LONGEST_REMEMBERED:
                 self._wanted.add(topic)
-                self.silent.difference_update(hits)
-        return set(topics) - self._wanted
+        return unwanted

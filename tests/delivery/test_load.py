@@ -3,6 +3,7 @@
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from statistics import median
 
 import pytest
 
@@ -36,7 +37,8 @@ def test_memory_stays_flat_under_ten_times_too_much_input(tmp_path, broker, qos)
         assert sent > 10 * metric(daemon, "planish_samples_total") / 200 > 0
         assert max(memory) < memory[0] + 100
         if SOAK:
-            assert max(memory) < max(memory[: len(memory) // 2]) + 10
+            third = len(memory) // 3  # the first goes to filling up
+            assert median(memory[-third:]) < median(memory[third:-third]) + 10
             assert max(waits) < 1
         if qos == 0:
             assert metric(daemon, 'reason="overload"') > 0
