@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import signal
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -62,6 +63,7 @@ def reporting() -> Iterator[Callable[[str, float], None]]:
     except BrokenPipeError:
         raise  # the reader has seen enough, and typer ends quietly
     except OSError as error:
-        raise FileError(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from None
+        place = error.filename or f"the output, or the working copies in {tempfile.gettempdir()}"
+        raise FileError(f"{place}: {error.strerror or error}") from None
     finally:
         signal.signal(signal.SIGTERM, before)

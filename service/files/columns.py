@@ -25,7 +25,8 @@ def measured(sheet: Sheet, sample: pl.DataFrame, taken: list[str], hints: Hints)
     if not wanted and len(numeric) != 1:
         doubted = listed([sheet.names[key] for key in numeric])
         found = f"none of {doubted} looks like a measurement" if numeric else "no column holds numbers"
-        raise FileError(f"{found}: name one with --column. The columns are {listed(list(sheet.names.values()))}")
+        cure = "name one with --column" if len(sheet.names) > 1 else "check --separator"
+        raise FileError(f"{found}: {cure}. The columns are {listed(list(sheet.names.values()))}")
     return wanted or numeric
 
 

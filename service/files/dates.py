@@ -17,14 +17,23 @@ DAY = (
 )
 CLOCK = r"\d\d?:\d\d"
 MIDNIGHT = r"[ T]0?0:00(?::00)?$"
-_PACKED_DAY = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
-DATED = rf"^\s*(?:{DAY}(?:$|[\sT_,])|{_PACKED_DAY}[-T_ ]?[0-2]\d[0-5]\d[0-5]\dZ?$)"
+PACKED_DAY = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
+DATED = rf"^\s*(?:{DAY}(?:$|[\sT_,])|{PACKED_DAY}[-T_ ]?[0-2]\d[0-5]\d[0-5]\dZ?$)"
 # 20240131, with or without an hour and a minute, is a date only in a column that is known to hold times.
-READABLE = rf"{DATED}|^\s*{_PACKED_DAY}(?:(?:[01]\d|2[0-3])(?:[0-5]\d)?)?$"
+READABLE = rf"{DATED}|^\s*{PACKED_DAY}(?:(?:[01]\d|2[0-3])(?:[0-5]\d)?)?$"
 
+# Rarer spellings, and the usual ones that they become.
+_RESPELLINGS = [
+    (r"(?i)([ap])\.\s?m\.", "${1}m"),
+    (r"(:\d\d.*[+-]\d\d:?\d\d)\s*(\[.*\]|\(.*\)|[A-Z]{3,5})$", "${1}"),  # the zone's name after its offset
+    (r"(\d:\d\d:\d\d)(?:,(\d+)|:(\d{3})\b)", "${1}.${2}${3}"),
+    (r"^(\d+)(?:\. |年)(\d+)(?:\. |月)(\d+)[.日]?", "${1}.${2}.${3}"),
+    (r"^(\d{4})-?(\d\d)-?(\d\d)-(\d\d:)|^(\d{4})(\d\d)(\d\d) (\d\d?:)", "${1}${5}-${2}${6}-${3}${7} ${4}${8}"),
+    (r"^\w{3} (\w{3} +\d\d?) (\d\d:\d\d:\d\d(?: [A-Z]+)?) (\d{4})$", "${1} ${3} ${2}"),  # as C and date(1) write it
+]
 # Applied in order to a cell whose digits are all written as 0.
 _DIRECTIVES = [
-    (r"(0(?::00|0{5})[.,0]* ?(?:[AP]M )?(?:UTC|GMT)?)[+-]00(?::?00)?(?= \(|$)", r"\1%#z"),
+    (r"(0(?::00|0{5})[.0]* ?(?:[AP]M )?(?:UTC|GMT)?)[+-]00(?::?00)?$", r"\1%#z"),
     (r"^0{8}([-T_ ]?)0{6}", r"%Y%m%d\1%H%M%S"),
     (r"^0{12}$", "%Y%m%d%H%M"),
     (r"^0{10}$", "%Y%m%d%H"),
@@ -32,8 +41,8 @@ _DIRECTIVES = [
     (r"([ T_])0?0([-.])00[-.]00$", r"\1%H\2%M\2%S"),
     (r"0?0:00:00", "%H:%M:%S"),
     (r"0?0:00", "%H:%M"),
-    (r"%S([.,])000(?!0)", r"%S\1%3f"),
-    (r"%S([.,])0{6}(?!0)", r"%S\1%6f"),
+    (r"%S\.000(?!0)", "%S.%3f"),
+    (r"%S\.0{6}(?!0)", "%S.%6f"),
     (r"%S\.0+", "%S%.f"),  # any number of digits, but much slower
     (r"(?i)%H(.*?)\s*[ap]m\b", r"%I\1 %p"),
     (rf"(?i)\b{_WEEKDAY}", "%A"),
@@ -47,18 +56,36 @@ _ORDERED = {
     DateOrder.MDY: [(r"0?0(\W)0?0(\W)0000", r"%m\1%d\2%Y"), (r"0?0(\W)0?0(\W)00", r"%m\1%d\2%y")],
     DateOrder.YMD: [(r"00(\W)0?0(\W)0?0", r"%y\1%m\2%d")],
 }
+# Any other word might change the meaning, as a foreign "PM" would.
+_UNDERSTOOD = re.compile(r"(?:%[#.36]?[A-Za-z]|[\W_TZ]|at|Uhr|UTC|[A-Z]{2,4}T$|GMT)*")
+_ELAPSED = r"^\s*(?:(?P<d>\d+) days?,? )?(?P<h>\d+):(?P<m>[0-5]\d):(?P<s>[0-5]\d(?:\.\d+)?)\s*$"
 _MOST_FORMATS = 40
-_EARLIEST = -2.2e9  # about 1900: a format for four-digit years also reads 24 as the year 24
+CALENDAR = (-2.2e9, 7.2e9)  # about 1900 to 2200. A format for four-digit years also reads 24 as the year 24
 
 
 def looks_dated(cell: str) -> bool:
     return bool(re.match(DATED, cell) or re.match(CLOCK, cell))
 
 
+def respelled(cells: pl.Series) -> pl.Series:
+    cells = cells.str.strip_chars()
+    examples = cells.gather_every(1 + len(cells) // 200)
+    for rare, usual in _RESPELLINGS:
+        if examples.str.contains(rare).any():
+            cells = cells.str.replace(rare, usual)
+    return cells
+
+
+def elapsed(cells: pl.Series) -> pl.Series:
+    """Seconds of durations such as 25:01:00 and 1 days 01:01:00, or null."""
+    parts = cells.str.extract_groups(_ELAPSED).struct.unnest().cast(pl.Float64)
+    return ((parts["d"].fill_null(0) * 24 + parts["h"]) * 60 + parts["m"]) * 60 + parts["s"]
+
+
 def to_seconds(cells: pl.Series, order: DateOrder | None, zone: str = "UTC") -> pl.Series:
     """Epoch seconds, or null. A column may mix formats. `zone` is for times that name none."""
     seconds = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
-    pending = pl.DataFrame({"cell": cells.str.strip_chars()}).with_row_index().drop_nulls()
+    pending = pl.DataFrame({"cell": respelled(cells)}).with_row_index().drop_nulls()
     tried: set[str] = set()
     while len(tried) < _MOST_FORMATS:
         examples = pending["cell"].head(100).unique(maintain_order=True)
@@ -74,7 +101,7 @@ def to_seconds(cells: pl.Series, order: DateOrder | None, zone: str = "UTC") -> 
         if not re.search("%#z|Z$|UTC|GMT", form):
             moments = moments.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
         found = pl.Series(moments.dt.epoch("us").to_numpy() / 1e6, nan_to_null=True)
-        read = (found > _EARLIEST).fill_null(False)
+        read = found.is_between(*CALENDAR).fill_null(False)
         seconds.scatter(pending["index"].filter(read), found.filter(read))
         pending = pending.filter(~read)
     return seconds
@@ -86,16 +113,15 @@ def _format(cell: str, order: DateOrder | None) -> str | None:
     form = re.sub(r"\d", "0", cell)
     for shape, directive in (*_DIRECTIVES, *(_ORDERED[order] if order else ())):
         form = re.sub(shape, directive, form, count=1)
-    return None if "0" in form else form
+    return form if _UNDERSTOOD.fullmatch(form) and form.count("%M") <= 1 else None
 
 
 def find_order(chunks: Iterable[pl.DataFrame], key: str) -> DateOrder | None:
     """Whether day or month comes first in a column. The evidence may lie anywhere in the file."""
-    day = pl.col(key).str.extract(rf"^\s*(?:[A-Za-z]+,? )?({_UNORDERED})", 1).alias("day")
-    days = pl.concat(chunk.select("line", day).drop_nulls().unique("day", keep="first") for chunk in chunks)
-    days = days.sort("line").with_columns(
-        to_seconds(days.sort("line")["day"], order).alias(order) for order in DateOrder
-    )
+    day = pl.col("day").str.extract(rf"^(?:[A-Za-z]+,? )?({_UNORDERED})", 1)
+    found = (chunk.select("line", day=respelled(chunk[key])).with_columns(day) for chunk in chunks)
+    days = pl.concat(part.drop_nulls().unique("day", keep="first") for part in found).sort("line")
+    days = days.with_columns(to_seconds(days["day"], order).alias(order) for order in DateOrder)
     # 13/06/12 could be in 2013, but not if the next day's rows would then be a year later.
     spans = days.select(pl.col(*DateOrder).max() - pl.col(*DateOrder).min()).fill_null(float("inf")).row(0, named=True)
     orders = [DateOrder.DMY, DateOrder.MDY]

@@ -6,8 +6,6 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
-import clevercsv
-
 from .header import find_header, first_table
 from .hints import FileError, Hints
 from .records import BREAK, Dialect, records
@@ -76,6 +74,9 @@ def _evident_separator(lines: list[str]) -> str | None:
     """What a dialect sniffer would get wrong."""
     if declared := re.match(r'"?sep=(.)', "".join(lines[:1]), re.IGNORECASE):
         return declared[1]
+    for mark in ";\t":  # a comma in such a file is a decimal mark
+        if len({line.count(mark) for line in lines}) == 1 and mark in lines[0]:
+            return mark
     later = "\n".join(line for line in lines[len(lines) // 2 :] if not line.startswith("#"))
     if re.fullmatch(r"[-+\d.:/eETZ \n]*", later) and re.search(r"\d +[-\d]", later):
         return " "
@@ -93,5 +94,10 @@ def _evident_separator(lines: list[str]) -> str | None:
 
 
 def _sniffed_separator(sample: str) -> str:
-    found = clevercsv.Sniffer().sniff(sample, delimiters=",;\t|") if sample else None
+    present = [mark for mark in ",;\t|" if mark in sample]
+    if len(present) < 2:
+        return present[0] if present else ","
+    import clevercsv  # takes a tenth of a second
+
+    found = clevercsv.Sniffer().sniff(sample, delimiters=present)
     return (found and found.delimiter) or ","

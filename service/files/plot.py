@@ -17,6 +17,7 @@ from .smoothing import Smoothed
 
 _MOST_PANELS = 12
 _BUCKETS = 20_000  # of rows; each gives its lowest and highest reading, so that no spike is thinned away
+_LARGEST = 1e300  # some sensors send the largest float for a fault, and no axis reaches that far
 _CLOSE_UP = 150  # readings
 _MANY_MARKS = 100  # more than these are drawn smaller
 
@@ -30,7 +31,8 @@ class Plot:
         self._close_ups: list[pl.DataFrame] = []
 
     def add(self, rows: Smoothed) -> None:
-        row, _ = at = np.nonzero(np.isin(rows.series, self._shown) & np.isfinite(rows.value))
+        finite = np.maximum(np.abs(rows.raw), np.abs(rows.value)) < _LARGEST
+        row, _ = at = np.nonzero(np.isin(rows.series, self._shown) & finite)
         bucket = rows.cells["position"].to_numpy()[row] // (1 + self._recording.rows.height // _BUCKETS)
         columns = {name: getattr(rows, name)[at] for name in ("series", "raw", "value", "flag")}
         points = pl.DataFrame({"bucket": bucket, "t": rows.t[row], **columns}).with_row_index()
@@ -66,7 +68,7 @@ class Plot:
             points = points.reverse()
         # A few rows from an unset clock would squeeze all the others into a corner.
         early, late = pl.col("t").quantile(0.02), pl.col("t").quantile(0.98)
-        near = points.filter(pl.col("t").is_between(2 * early - late, 2 * late - early))
+        near = points.filter(pl.col("t").is_between(early - (late - early) / 8, late + (late - early) / 8))
         if far := len(points) - len(near):
             axes.set_title(f"not shown: {far:,} points dated far from the rest", loc="right", size=9)
         t, raw, value, flag = (near[name].to_numpy() for name in ("t", "raw", "value", "flag"))

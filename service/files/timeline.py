@@ -46,8 +46,10 @@ class Numeric:
     def read(self, chunk: pl.DataFrame) -> pl.Series:
         count, size = self.notation.read(chunk[self.keys[0]]), _SECONDS[self.unit]
         if self.unit == TimeUnit.EXCEL:
-            return ((count - _EXCEL_EPOCH) * size).round(3)
-        return count * size if size >= 1 else pl.Series(count.to_numpy() / round(1 / size), nan_to_null=True)
+            seconds = ((count - _EXCEL_EPOCH) * size).round(3)
+        else:
+            seconds = count * size if size >= 1 else pl.Series(count.to_numpy() / round(1 / size), nan_to_null=True)
+        return seconds.set(~seconds.is_between(*dates.CALENDAR), None) if self.on_calendar else seconds
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,9 @@ class Written:
         *days, clock = map(pl.col, self.keys)
         days = [day.str.replace(dates.MIDNIGHT, "") for day in days] if self.on_calendar else [pl.lit("1970-01-01")]
         cells = chunk.select(pl.concat_str(*days, clock, separator=" ")).to_series()
-        return dates.to_seconds(cells, self.order, self.zone)
+        if self.on_calendar:
+            return dates.to_seconds(cells, self.order, self.zone)
+        return dates.elapsed(chunk[self.keys[-1]]).fill_null(dates.to_seconds(cells, None))
 
 
 Timeline = RowCount | Numeric | Written
@@ -86,10 +90,11 @@ def find(sheet: Sheet, sample: pl.DataFrame, hints: Hints) -> Timeline:
 
 
 def _interpret(sheet: Sheet, sample: pl.DataFrame, keys: tuple[str, ...], hints: Hints) -> Timeline:
-    cells, description = sample[keys[0]], "time from " + " and ".join(repr(sheet.names[key]) for key in keys)
+    cells = dates.respelled(sample[keys[0]])
+    description = "time from " + " and ".join(repr(sheet.names[key]) for key in keys)
     dated = mostly(cells, dates.READABLE) and not hints.time_unit
     if dated or len(keys) > 1 or mostly(cells, dates.CLOCK):
-        unordered = cells.str.contains(r"^\s*([A-Za-z]+,? )?\d\d?[-/.]\d").any()
+        unordered = cells.str.contains(r"^([A-Za-z]+,? )?\d\d?[-/.]\d").any()
         order = hints.date_order or (dates.find_order(sheet.rows.chunks(), keys[0]) if unordered else None)
         return Written(keys, description + (f", as {order}" if order else ""), order, hints.timezone, dated)
     notation = numbers.settle(sheet, sample, [keys[0]], hints.decimal)[keys[0]]
@@ -107,16 +112,18 @@ def mostly(cells: pl.Series, pattern: str) -> bool:
 def _choose(sheet: Sheet, sample: pl.DataFrame, hints: Hints) -> tuple[str, ...]:
     measured = [sheet.find(name, "--column") for name in hints.column or ()]
     keys = [key for key in sheet.names if key not in measured and len(sheet.names) > 1]
+    sample = sample.with_columns(dates.respelled(sample[key]) for key in keys)
     dated = [key for key in keys if mostly(sample[key], dates.DATED)]
-    clocks = [key for key in keys if mostly(sample[key], rf"^\s*{dates.CLOCK}(:\d\d[.,\d]*)?\s*(?i:[ap]m|Z)?\s*$")]
-    days = [key for key in dated if mostly(sample[key], rf"^\s*{dates.DAY}\s*($|{dates.MIDNIGHT})")]
+    clocks = [key for key in keys if mostly(sample[key], rf"^{dates.CLOCK}(:\d\d[.,\d]*)?\s*(?i:[ap]m|Z)?\s*$")]
+    days = [key for key in dated if mostly(sample[key], rf"^{dates.DAY}\s*($|{dates.MIDNIGHT})")]
     moments = [key for key in dated if key not in days and sample[key].n_unique() > 1]
     counts = [key for key in keys if key not in dated and _counts_time(sheet, key, sample[key])]
     # What is left may be in a form that cannot be read, and then the user must hear of it.
     shapes = {key: r"\d" if time_rank(sheet.names[key]) > 1 else rf"\d{{4}}.* {dates.CLOCK}" for key in keys}
     named = [key for key in keys if mostly(sample[key], shapes[key])]
-    if days and clocks and not moments:
-        return _best(sheet, days), _best(sheet, clocks)
+    packed = [key for key in keys if time_rank(sheet.names[key]) and mostly(sample[key], f"^{dates.PACKED_DAY}$")]
+    if (days or packed) and clocks and not moments:
+        return _best(sheet, days or packed), _best(sheet, clocks)
     timed = [key for key in counts if time_rank(sheet.names[key])]
     return next(((_best(sheet, found),) for found in (moments, timed, clocks, dated, named, counts[:1]) if found), ())
 

@@ -97,6 +97,11 @@ def test_standard_input():
     assert done.stdout == "t,v,v_smooth,v_flag\n1,20.5,20.5,ok\n2,20.7,20.6,ok\n3,20.6,20.6,ok\n"
 
 
+def test_wild_times_and_values_do_not_spoil_a_plot(run, source):
+    rows = "time,v\n1e30,1\n1700000000,1e308\n1700000001,-1e308\n1700000002,3\n1700000003,3\n"
+    assert run(rows, "--plot", source.with_suffix(".png"))["v_flag"][0] == "unreadable"
+
+
 def test_a_long_series_gets_a_close_up(run, source):
     picture = source.with_suffix(".svg")
     run("t,v\n" + "".join(f"{t},{t * 7 % 10}.5\n" for t in range(400)), "--plot", picture)

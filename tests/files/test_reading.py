@@ -90,6 +90,14 @@ FORMS = {
     "zeros after a power cut": table(foot="\0\0\0\n"),
     "mixed formats": table().replace("2024-01-13 ", "2024/01/13T"),
     "date and time apart": table("{t:%d/%m/%Y},{t:%I:%M:%S %p},{y}", "Date,Time,level\n"),
+    "dotted p.m.": table("{t:%d/%m/%Y %I:%M:%S %p},{y}").replace("AM", "a. m.").replace("PM", "p. m."),
+    "java": table("{india}[Asia/Kolkata],{y}"),
+    "go": table("{t:%F %T} +0000 UTC,{y}"),
+    "c": table("{t:%a %b %e %T %Y},{y}"),
+    "slovak": table("{t.day}. {t.month}. {t:%Y %H:%M},{y}"),
+    "hungarian": table("{t:%Y. %m. %d. %H:%M},{y}"),
+    "comma fraction": table("{t:%F %T},0;{y}", "time;level\n"),
+    "packed date and time apart": table("{t:%Y%m%d},{t:%T},{y}", "date,time,level\n"),
     "epoch": table("{epoch},{y}"),
     "epoch under any name": table("{y},{epoch}", "level,when\n"),
     "epoch milliseconds": table("{epoch}000,{y}"),
@@ -125,6 +133,7 @@ def test_a_zone_applies_only_to_times_that_name_none(source):
         ("t;v\n1;1,234\n2;1,250\n", "line 2: the comma in '1,234'", "--decimal comma"),
         ("from,to,v\n2024-01-01,2024-01-02,1\n2024-01-02,2024-01-03,2\n", "'from' and 'to'", "--time to"),
         ("time,v\n3 Mär 24,1\n4 Mär 24,2\n", "line 2: cannot read '3 Mär 24'", "--time none"),
+        ("time,v\n2024-01-13 1:00 em,1\n2024-01-13 2:00 em,2\n", "cannot read", "--time none"),
         ("20,5\n20,7\n21\n20,4\n", "'20,5' may be one number or two", "--separator ;"),
         ("t;°C\n1;2\n".encode("cp1252"), "not utf-8 text", "--encoding cp1252"),
         ("t\t°C\n1\t2\n".encode("utf-16"), "not utf-8 text", "--encoding utf-16"),
@@ -167,6 +176,13 @@ def test_hours_packed_into_digits_are_not_epoch_seconds(source):
     source.write_text("MESS_DATUM;TT\n2024013123;1.5\n2024020100;1.7\n")
     with open_recording(source, Hints()) as recording:
         assert next(recording.rows.chunks())["t"].to_list() == [1706742000, 1706745600]
+
+
+@pytest.mark.parametrize("later", ["25:00:01.5", "1 days 01:00:01.500000"])
+def test_elapsed_time_may_pass_a_day(source, later):
+    source.write_text(f"time,v\n23:00:00,1.5\n{later},1.7\n")
+    with open_recording(source, Hints()) as recording:
+        assert next(recording.rows.chunks())["t"].to_list() == [82800, 90001.5]
 
 
 def test_a_lone_column_may_have_decimal_commas(run):
