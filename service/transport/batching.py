@@ -19,7 +19,7 @@ from ..messages import Publications
 from ..state.outbox import part
 from .connection import OFFLINE, Client, Connection
 from .faults import BrokerError, hang_up, network_fault, no_answer, refusal, words
-from .framing import Framer
+from .framing import Framer, publish_packets
 from .settings import BrokerSettings
 from .tls import tls_context
 
@@ -27,23 +27,7 @@ _RECEIVE_MAXIMUM = 65534  # 65,535 is the default, which is left unsaid, and the
 _LARGEST_WINDOW = 16384  # unacknowledged outputs, whatever the broker allows
 _CONFIRM_AFTER = 0.05  # seconds from an acknowledgement to the ping that proves the broker has read it
 _MOST_UNCONFIRMED = 30000  # well below the 65,535 packet ids, so that an id names one message when a session resumes
-_QOS_1 = QoS.AT_LEAST_ONCE
 _PING = mqtt5.PingReqPacket().write()
-
-
-def _packets(packet_ids: list[int], group: Publications, terms: mqtt5.ConnAckPacket) -> list[bytes]:
-    retain = group.retain and terms.retain_available
-    if group.qos and int(terms.max_qos):
-        packets = [
-            PublishPacket(topic, payload, qos=_QOS_1, retain=retain, packet_id=packet_id).write()
-            for topic, payload, packet_id in zip(group.topics, group.payloads, packet_ids, strict=True)
-        ]
-    else:
-        messages = zip(group.topics, group.payloads, strict=True)
-        packets = [PublishPacket(topic, payload, retain=retain).write() for topic, payload in messages]
-    if terms.max_packet_size and max(map(len, packets)) > terms.max_packet_size:
-        raise ValueError(f"the broker takes packets of up to {terms.max_packet_size} bytes")
-    return packets
 
 
 class BatchingConnection(Connection, asyncio.Protocol):
@@ -209,7 +193,7 @@ class BatchingConnection(Connection, asyncio.Protocol):
         """Leaves out what cannot be sent: a broker would hang up on it, and again on every later attempt."""
         assert self._terms
         try:
-            packets = _packets(packet_ids, group, self._terms)
+            packets = publish_packets(packet_ids, group, self._terms)
         except ValueError as error:
             if len(group.topics) > 1:
                 singles = range(len(group.topics))
@@ -222,6 +206,8 @@ class BatchingConnection(Connection, asyncio.Protocol):
         return packets
 
     def _keep_alive(self, period: float) -> None:
+        if self._writable and not self._reading:  # it is we who are not listening
+            self._heard = self._loop.time()
         if self._loop.time() - self._heard > period:
             self._fail(BrokerError(f"the broker has been silent for {period:g} s"))
         elif not self.fault:

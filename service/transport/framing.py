@@ -1,17 +1,35 @@
-"""Cuts a stream of bytes into MQTT 5 packets."""
+"""Between a stream of bytes and MQTT 5 packets."""
 
 from collections.abc import Callable
 
 import mqtt5
 from mqtt5 import PublishPacket
 
+from ..messages import Publications
 from .faults import TRY_OLDER_PROTOCOL, BrokerError
 
 NO_TOPIC = "$skipped"
 
 _LARGEST_HEAD = 5 + 2 + 65535 + 2  # of a PUBLISH: type, length, topic and packet id
 _PUBLISH = 3
+_QOS_1 = mqtt5.QoS.AT_LEAST_ONCE
 _OLD_REFUSAL = b"\x20\x02"  # a CONNACK too short for MQTT 5
+
+
+def publish_packets(packet_ids: list[int], group: Publications, terms: mqtt5.ConnAckPacket) -> list[bytes]:
+    """Within the broker's terms. Raises ValueError if a message cannot be sent."""
+    retain = group.retain and terms.retain_available
+    if group.qos and int(terms.max_qos):
+        packets = [
+            PublishPacket(topic, payload, qos=_QOS_1, retain=retain, packet_id=packet_id).write()
+            for topic, payload, packet_id in zip(group.topics, group.payloads, packet_ids, strict=True)
+        ]
+    else:
+        messages = zip(group.topics, group.payloads, strict=True)
+        packets = [PublishPacket(topic, payload, retain=retain).write() for topic, payload in messages]
+    if terms.max_packet_size and max(map(len, packets)) > terms.max_packet_size:
+        raise ValueError(f"the broker takes packets of up to {terms.max_packet_size} bytes")
+    return packets
 
 
 def _extent(data: memoryview) -> tuple[int, int]:
@@ -75,6 +93,6 @@ class Framer:
             raise BrokerError("the broker sent something that is not MQTT 5")
         (self._oversized if oversized else self._garbled)(str(rest[body + 2 : topic_end], "utf-8", "replace"))
         if rest[0] & 0b110 and (packet_id := int.from_bytes(rest[topic_end : topic_end + 2])):
-            packets.append(PublishPacket(NO_TOPIC, b"", qos=mqtt5.QoS(1), packet_id=packet_id))
+            packets.append(PublishPacket(NO_TOPIC, b"", qos=_QOS_1, packet_id=packet_id))
         self._to_skip = max(0, size - len(rest))
         return size

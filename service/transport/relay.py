@@ -120,9 +120,8 @@ class Relay:
         if packet.topic in unwanted:
             self._overhear(packet)
             return False
-        if packet.packet_id and self._receipts.is_repeat(
-            packet.packet_id, packet.topic, packet.payload, packet.duplicate
-        ):
+        packet_id = packet.packet_id
+        if packet_id and self._receipts.is_repeat(packet_id, packet.topic, packet.payload, packet.duplicate):
             self._status.redeliveries += 1
             return False
         return True
