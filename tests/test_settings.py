@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from planish.notices import Fatal
+from planish.payloads.formats.sparkplug_wire import Payload
 from planish.settings import Settings, load
+from tests.servers import free_port
 
 ROOT = Path(__file__).parent.parent
 
@@ -108,6 +110,22 @@ def test_explain():
     assert expected.items() <= reading.items()
     assert "id" in [skip["field"] for skip in explained["skipped"]]
     assert b"the number = -3.5 at arrival time" in planish("explain", "loft", "-3.5").stdout
+
+
+def test_explain_finds_the_rule_for_a_sparkplug_birth(tmp_path):
+    (tmp_path / "planish.toml").write_text('[[rules]]\ntopic = "spBv1.0/g/NDATA/n"')
+    birth = Payload(metrics=[{"name": b"x", "datatype": 9, "float_value": 1}]).SerializeToString()
+    shown = planish("explain", "spBv1.0/g/NBIRTH/n", "-", "--config", tmp_path / "planish.toml", stdin=birth)
+    assert b"by rules[0]" in shown.stdout
+
+
+@pytest.mark.parametrize("command", ["check", "explain a 1", "run"])
+def test_a_missing_profile_folder_is_named(tmp_path, monkeypatch, command):
+    monkeypatch.setenv("PLANISH_PROFILES", str(tmp_path / "none"))
+    monkeypatch.setenv("PLANISH_STATE__DIR", str(tmp_path))
+    monkeypatch.setenv("PLANISH_BROKER__URL", f"mqtt://127.0.0.1:{free_port()}")
+    refused = planish(*command.split())
+    assert (refused.returncode, refused.stderr) == (1, f"planish: profiles: {tmp_path}/none is not a folder\n".encode())
 
 
 def test_the_library_loads_no_network_web_or_command_line_library():

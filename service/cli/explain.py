@@ -40,7 +40,7 @@ def explain(
             if not lane.admits(value):
                 skipped.append({"field": source.field, "why": "the range stage counts this value as missing"})
                 continue
-            rule = first_rule(settings.rules, topic, source.field)
+            rule = first_rule(settings.rules, source.topic, source.field)
             reading = {"field": source.field, "value": value, "ts": ts, "output_topic": lane.topics[row]}
             readings.append(reading | {"pipeline": lane.pipeline.label, "rule": rule if rule >= 0 else None})
     if as_json:

@@ -160,19 +160,20 @@ class Engine:
         published = lane.publish(lane.settled(settling), self.tally)
         if len(dead):
             published.append(self._availability(lane, [[row, Presence.OFFLINE] for row in dead.tolist()]))
-        if evicted := rows[watches["heard"] + idle <= now].tolist():
+        if len(evicted := rows[watches["heard"] + idle <= now]):
             published.append(self._evict(lane, evicted))
         self._wake_at(self._now + _TICK)  # their other timers have not been looked at
         return published
 
-    def _evict(self, lane: Lane, rows: list[int]) -> Publications:
+    def _evict(self, lane: Lane, rows: Ints) -> Publications:
         """Forget these series, and delete the retained messages that speak of them."""
-        topics = [availability_topic(lane.topics[row]) for row in rows]
-        if self._discovery:
-            topics += [self._discovery.config_topic(lane.topics[row]) for row in rows]
-        for row in rows:
+        topics = []
+        for row in rows.tolist():
             self.reader.forget(lane.sources[row].topic)
-            self.directory.remove(lane.number << ROW_BITS | row)
+            topics.append(availability_topic(lane.topics[row]))
+            if self._discovery:
+                topics.append(self._discovery.config_topic(lane.topics[row]))
+        self.directory.remove(lane.number << ROW_BITS | rows)
         return Publications(topics, [b""] * len(topics), qos=1, retain=True)
 
     def _availability(self, lane: Lane, changes: list[list[int]]) -> Publications:

@@ -17,23 +17,30 @@ from .settings import EngineSettings, Rule
 Identity = tuple[str, tuple[str, ...], tuple[str, ...]]
 
 _OWN_LEVELS = 8  # what a series' topics may add to the input's depth
+_SUFFIXES = ("", *(f"~{number}" for number in range(2, 10)))  # for series that would share an output topic
 
 
 def _identity(source: Source) -> Identity:
     return source.topic, source.key, source.path
 
 
+def _wills(source: Source) -> set[str]:
+    return {source.device, source.gateway} - {""}
+
+
 class Directory:
     def __init__(self, settings: EngineSettings, notices: Notices) -> None:
+        self.prefix = settings.output.prefix
         self.lanes: list[Lane] = []
         self.numbers: dict[str, int] = {}  # by output topic
         self.born = 0
+        self.reset: set[int] = set()  # series whose rule has changed, and that have not been read since
         self.removed: list[Source] = []  # since the last snapshot began
         self.before_change: Callable[[Ints], None] | None = None  # lets a snapshot under way save series first
         self._settings, self._notices = settings, notices
         self._lane_by_treatment: dict[tuple[int, Kind], Lane] = {}
-        self._renamed: dict[Identity, str] = {}  # series whose natural output topic was taken
-        self._by_device: dict[str, list[int]] = {}
+        self._by_identity: dict[Identity, int] = {}
+        self._by_device: dict[str, dict[int, None]] = {}  # ordered sets
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -43,9 +50,8 @@ class Directory:
 
     def by_lane(self, numbers: Ints) -> Iterator[tuple[Lane, Ints]]:
         """The distinct rows of each lane among these series."""
-        for lane in self.lanes:
-            if len(rows := np.unique(numbers[numbers >> ROW_BITS == lane.number]) & ROW_MASK):
-                yield lane, rows
+        for lane in np.unique(numbers >> ROW_BITS).tolist():
+            yield self.lanes[lane], np.unique(numbers[numbers >> ROW_BITS == lane]) & ROW_MASK
 
     def lane(self, rule: int, kind: Kind) -> Lane:
         """The lane for a position among the rules, or -1 for no rule."""
@@ -56,84 +62,74 @@ class Directory:
         return self._lane_by_treatment[rule, kind]
 
     def of_device(self, device: str) -> list[int]:
-        return self._by_device.get(device, [])
+        """Reset series are left to expire: their numbers may change before the batch in hand is taken in."""
+        return [number for number in self._by_device.get(device, ()) if number not in self.reset]
 
     def find(self, source: Source, create: bool) -> int:
-        topic, number = self.look_up(source)
-        if number < 0:
-            return self._create(source, topic) if create else -1
-        lane, row = self.locate(number)
-        return self._restart(number, source) if lane.watches["reset"][row] else number
+        if (number := self.look_up(source)) < 0:
+            return self._create(source) if create else -1
+        return self._restart(number, source) if number in self.reset else number
 
-    def look_up(self, source: Source) -> tuple[str, int]:
-        """The output topic that this source has or would like, and its series' number or -1."""
-        identity = _identity(source)
-        topic = self._renamed.get(identity) or output_topic(self._settings.output.prefix, source)
-        if (number := self.numbers.get(topic, -1)) >= 0:
-            lane, row = self.locate(number)
-            if _identity(lane.sources[row]) != identity:
-                return topic, -1
-        return topic, number
+    def look_up(self, source: Source) -> int:
+        """The number of a source's series, or -1."""
+        return self._by_identity.get(_identity(source), -1)
 
-    def add(self, source: Source, topic: str, renamed: bool) -> int:
+    def add(self, source: Source, topic: str) -> int:
         """Give a series a row of zeros."""
         rules = self._settings.rules
         lane = self.lane(first_rule(rules, source.topic, source.field) if rules else -1, source.kind)
-        number = self.numbers[topic] = lane.number << ROW_BITS | lane.add(source, topic)
-        if renamed:
-            self._renamed[_identity(source)] = topic
-        if source.device:
-            self._by_device.setdefault(source.device, []).append(number)
+        number = lane.number << ROW_BITS | lane.add(source, topic)
+        self.numbers[topic] = self._by_identity[_identity(source)] = number
+        for device in _wills(source):
+            self._by_device.setdefault(device, {})[number] = None
         return number
 
-    def remove(self, number: int) -> None:
+    def remove(self, numbers: Ints) -> None:
         if self.before_change:
-            self.before_change(np.array([number]))
-        lane, row = self.locate(number)
-        source = lane.sources[row]
-        self.removed.append(source)
-        del self.numbers[lane.topics[row]]
-        self._renamed.pop(_identity(source), None)
-        if source.device:
-            if others := [other for other in self._by_device[source.device] if other != number]:
-                self._by_device[source.device] = others
-            else:
-                del self._by_device[source.device]
-        lane.remove(row)
+            self.before_change(numbers)
+        for lane, rows in self.by_lane(numbers):
+            for row in rows.tolist():
+                source, number = lane.sources[row], self.numbers.pop(lane.topics[row])
+                self.removed.append(source)
+                self.reset.discard(number)
+                del self._by_identity[_identity(source)]
+                for device in _wills(source):
+                    del self._by_device[device][number]
+                    if not self._by_device[device]:
+                        del self._by_device[device]
+            lane.remove(rows)
 
-    def is_renamed(self, source: Source) -> bool:
-        return bool(self._renamed) and _identity(source) in self._renamed
-
-    def _create(self, source: Source, wanted: str) -> int:
+    def _create(self, source: Source) -> int:
         limits, refuse = self._settings.limits, self._notices.refuse
         if len(self) >= limits.series:
             refuse("series_limit", source.topic, f"there are already limits.series = {limits.series}", source.field)
             return -1
+        wanted = output_topic(self.prefix, source)
         if len(wanted.encode()) > 2 * limits.topic_bytes or wanted.count("/") >= limits.topic_levels + _OWN_LEVELS:
             why = "its output topic would be far past limits.topic_bytes or limits.topic_levels"
             refuse("output_topic", source.topic, why, source.field)
             return -1
-        topic, attempt = wanted, 1
-        while topic in self.numbers:
-            attempt += 1
-            topic = f"{wanted}~{attempt}"
-        if attempt > 1:
+        topic = next((wanted + suffix for suffix in _SUFFIXES if wanted + suffix not in self.numbers), None)
+        if topic is None:
+            refuse("output_topic", source.topic, f"{len(_SUFFIXES)} other series want {wanted!r}", source.field)
+            return -1
+        if topic != wanted:
             refuse("topic_taken", source.topic, f"another series has {wanted!r}, so this gets {topic!r}", source.field)
         self.born += 1
-        return self._start(source, topic, attempt > 1, serial=self.born, settle_at=np.inf, expire_at=np.inf)
+        return self._start(source, topic, serial=self.born, settle_at=np.inf, expire_at=np.inf)
 
     def _restart(self, number: int, source: Source) -> int:
         """A changed rule may read a series differently, so it moves to the lane that now suits it."""
         lane, row = self.locate(number)
         kept = {name: lane.watches[name][row] for name in ("serial", "seq", "presence", "settle_at", "expire_at")}
-        topic, renamed = lane.topics[row], self.is_renamed(source)
-        self.remove(number)
-        return self._start(source, topic, renamed, **kept)
+        topic = lane.topics[row]
+        self.remove(np.array([number]))
+        return self._start(source, topic, **kept)
 
-    def _start(self, source: Source, topic: str, renamed: bool, **watch: float) -> int:
-        number = self.add(source, topic, renamed)
+    def _start(self, source: Source, topic: str, **watch: float) -> int:
+        number = self.add(source, topic)
         lane, row = self.locate(number)
-        for name, value in (*watch.items(), ("repeat_window", source.repeat_window)):
+        for name, value in (*watch.items(), ("repeat_window", source.repeat_window), ("on_change", source.on_change)):
             lane.watches[name][row] = value
         lane.marks[row] = CHANGED
         return number

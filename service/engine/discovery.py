@@ -2,13 +2,13 @@
 
 import hashlib
 import re
-from itertools import islice
 from typing import Any
 
 import msgspec
 
 from ..messages import Batch, Publications
 from ..payloads import Reader
+from ..payloads.topics import has_wildcard
 from .directory import Directory
 from .lane import Lane
 from .naming import availability_topic
@@ -49,20 +49,25 @@ class Discovery:
 
     def announce(self) -> list[Publications]:
         """The next few configurations, each with its series' availability."""
-        if changed := self._redescribed:
-            for lane in self._directory.lanes:
-                pairs = zip(lane.sources, lane.topics, strict=True)
-                self.waiting.update(output for source, output in pairs if source.topic in changed)
-            changed.clear()
+        if self._redescribed:
+            self._find_redescribed()
         messages = {}
-        for output in list(islice(self.waiting, _MOST_AT_ONCE)):
-            self.waiting.remove(output)
-            if output in self._directory.numbers:
+        for _ in range(min(len(self.waiting), _MOST_AT_ONCE)):
+            if (output := self.waiting.pop()) in self._directory.numbers:
                 lane, row = self._directory.locate(self._directory.numbers[output])
                 messages[self.config_topic(output)] = msgspec.json.encode(self._config(lane, row))
                 if presence := Presence(lane.watches["presence"][row]):
                     messages[availability_topic(output)] = presence.name.lower().encode()
         return [Publications(list(messages), list(messages.values()), qos=1, retain=True)] if messages else []
+
+    def _find_redescribed(self) -> None:
+        """A filter is taken to cover every topic with its last level, which is quick and at worst repeats a message."""
+        exact, self._redescribed = self._redescribed, set()
+        endings = {one.rpartition("/")[2] for one in exact if has_wildcard(one)}
+        for lane in self._directory.lanes:
+            for source, output in zip(lane.sources, lane.topics, strict=True):
+                if source.topic in exact or (endings and source.topic.rpartition("/")[2] in endings):
+                    self.waiting.add(output)
 
     def _config(self, lane: Lane, row: int) -> dict[str, Any]:
         source, output = lane.sources[row], lane.topics[row]

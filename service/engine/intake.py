@@ -14,6 +14,7 @@ ROW_BITS = 32  # a series' number is its lane's, then its row
 ROW_MASK = (1 << ROW_BITS) - 1
 
 _WILD = 3600.0  # seconds by which a lone stamp may stray before it is disbelieved
+_SHORTEST_PROOF = 0.5  # seconds between two arrivals that can show how fast a clock runs
 
 
 @inline
@@ -22,7 +23,17 @@ def _is_echo(watch: Record, series: Record, value: float, stamp: float, trusted:
     window = watch.repeat_window
     if not window or not series.samples or value != series.raw or abs(stamp - series.stamp) > window:
         return False
-    return bool((trusted and not math.isnan(series.stamp)) or arrival - series.arrival <= window)
+    return bool((trusted and not math.isnan(series.stamp)) or abs(arrival - series.arrival) <= window)
+
+
+@inline
+def _is_uptime(series: Record, stamp: float, arrival: float) -> bool:
+    """From day 11 to day 47 an uptime in milliseconds has the size of an epoch time, but runs 1,000 times too fast."""
+    advance, waited = stamp - series.stamp, arrival - series.arrival
+    if series.was_uptime:
+        return bool(30 * waited <= advance < 1000 * (waited + _WILD))
+    recorded = stamp % 60 == 0  # and perhaps replayed at that very speed
+    return bool(waited >= _SHORTEST_PROOF and abs(advance / 1000 - waited) < waited / 20 and not recorded)
 
 
 @inline
@@ -83,12 +94,13 @@ def take_in(
         elif _is_echo(watch, series, value, stamp, trusted[i], arrival):
             tally[Tally.REPEATS.value] += 1
         else:
-            ts = stamp if trusted[i] else arrival
-            if trusted[i] and _is_wild(series, stamp, arrival):
+            stamped = trusted[i] and not (policy.sized_clock and _is_uptime(series, stamp, arrival))
+            ts, series.was_uptime = stamp if stamped else arrival, not stamped
+            if stamped and _is_wild(series, stamp, arrival):
                 tally[Tally.WILD_STAMPS.value] += 1
                 ts = series.ts + arrival - series.arrival
             # A late sample is filtered, but it is not the value to settle to.
-            series.was_late = series.samples > 0 and ts < series.ts and not series.was_late
+            series.was_late = stamped and series.samples > 0 and ts < series.ts and not series.was_late
             if not series.was_late:
                 series.ts, series.raw, series.stamp, series.arrival = ts, value, stamp, arrival
             series.samples, series.missing = series.samples + 1, 0
@@ -98,7 +110,7 @@ def take_in(
             if not retained[message]:
                 presence = Presence.ONLINE.value
             sample = samples[taken]
-            sample.row, sample.tag, sample.stamped, sample.ts, sample.raw = row, series.qos, trusted[i], ts, value
+            sample.row, sample.tag, sample.stamped, sample.ts, sample.raw = row, series.qos, stamped, ts, value
             taken += 1
         if presence != watch.presence:
             watch.presence = changes[changed, 1] = presence

@@ -39,7 +39,7 @@ def stages_for(settings: EngineSettings, rule: Rule, kind: Kind) -> tuple[Stage,
     return parse("counter" if kind == "counter" else "logistic")
 
 
-def _policy(output: Output, silence: Silence, stages: tuple[Stage, ...]) -> Records:
+def _policy(rule: Rule, output: Output, silence: Silence, stages: tuple[Stage, ...]) -> Records:
     fields = {
         "settle": _TIMERS.get(silence.settle, silence.settle),
         "expire": _TIMERS.get(silence.expire, silence.expire),
@@ -49,6 +49,7 @@ def _policy(output: Output, silence: Silence, stages: tuple[Stage, ...]) -> Reco
         "dead_band": output.dead_band,
         "min_interval": output.min_interval or 0,
         "never_falls": any(stage.label == "counter" for stage in stages),
+        "sized_clock": rule.time_unit is None,
     }
     return np.array([tuple(fields[name] for name in POLICY.names or ())], POLICY)
 
@@ -58,7 +59,7 @@ class Lane:
         self.number = number
         self.output = _overridden(settings.output, rule.output)
         stages = stages_for(settings, rule, kind)
-        self.policy = _policy(self.output, _overridden(settings.silence, rule.silence), stages)
+        self.policy = _policy(rule, self.output, _overridden(settings.silence, rule.silence), stages)
 
         self.table = Table()
         self.watches, self.series = self.table.add([WATCH, SERIES])
@@ -90,10 +91,10 @@ class Lane:
             self._unsaved_table.reserve(len(self.topics))
         return len(self.topics) - 1
 
-    def remove(self, row: int) -> None:
-        self.table.clear(np.array([row]))
-        self.marks[row] = 0
-        self._free_rows.append(row)
+    def remove(self, rows: Ints) -> None:
+        self.table.clear(rows)
+        self.marks[rows] = 0
+        self._free_rows += rows.tolist()
 
     def admits(self, value: float) -> bool:
         return not np.isnan(self.pipeline.admit(np.array([value]))[0])

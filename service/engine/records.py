@@ -35,7 +35,7 @@ WATCH = np.dtype(
         ("settle_at", "f8"),
         ("expire_at", "f8"),
         ("presence", "u1"),
-        ("reset", "?"),  # its rule has changed, and it has not been read since
+        ("on_change", "?"),
         ("repeat_window", "f4"),
     ],
     align=True,
@@ -55,6 +55,7 @@ SERIES = np.dtype(
         ("qos", "u1"),
         ("was_late", "?"),
         ("was_wild", "?"),
+        ("was_uptime", "?"),
         ("missing", "i4"),  # readings since then
         # How often it speaks.
         ("gaps", "f4", (RECENT_GAPS,)),
@@ -84,6 +85,7 @@ POLICY = np.dtype(
         ("dead_band", "f8"),
         ("min_interval", "f8"),
         ("never_falls", "?"),
+        ("sized_clock", "?"),  # no rule gives the unit of its stamps
     ],
     align=True,
 )

@@ -104,6 +104,6 @@ class EngineSettings(Options):
     def subscriptions(self) -> list[str]:
         filters = [rule.topic for rule in self.all_rules if "topic" in rule.model_fields_set] or ["#"]
         if self.home_assistant.discovery:
-            endings = "status", "sensor/+/config", "sensor/+/+/config", "device/+/config", "device/+/+/config"
-            filters += [f"{self.home_assistant.prefix}/{ending}" for ending in endings]
+            configs = (f"{kind}/{ids}/config" for kind in ("sensor", "number", "device") for ids in ("+", "+/+"))
+            filters += [f"{self.home_assistant.prefix}/{ending}" for ending in ("status", *configs)]
         return list(dict.fromkeys(filters))

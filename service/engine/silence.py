@@ -45,8 +45,9 @@ def _settle_after(series: Record) -> float:
 
 
 @inline
-def _expire_after(series: Record) -> float:
-    if series.raw == 0 or series.samples < RECENT_GAPS:  # at rest, like a solar panel at night, or not yet known
+def _expire_after(watch: Record, series: Record) -> float:
+    at_rest = series.raw == 0  # like a solar panel at night
+    if at_rest or watch.on_change or series.samples < RECENT_GAPS:
         return max(_LATEST_EXPIRY, 3 * series.pace)
     usual = max(_SOONEST_EXPIRY, _INTERVALS_TO_EXPIRE * series.pace, 3 * series.longest_gap)
     return min(usual, max(_LATEST_EXPIRY, 3 * series.pace))
@@ -59,8 +60,8 @@ def restart_timers(policy: Record, watch: Record, series: Record, now: float) ->
         _learn_pace(series, now - watch.heard, now)
     else:
         series.paced_at = now
-    settle = _settle_after(series) if math.isnan(policy.settle) else policy.settle
-    expire = _expire_after(series) if math.isnan(policy.expire) else policy.expire
+    expire = _expire_after(watch, series) if math.isnan(policy.expire) else policy.expire
+    settle = min(_settle_after(series), expire) if math.isnan(policy.settle) else policy.settle
     watch.heard, watch.settle_at, watch.expire_at = now, now + max(settle, policy.min_interval), now + expire
 
 

@@ -10,7 +10,7 @@ from ..payloads.readings import Source
 from .directory import Directory
 from .intake import ROW_BITS, ROW_MASK
 from .lane import Lane
-from .records import CHANGED, UNSAVED
+from .records import CHANGED, UNSAVED, Presence
 
 _SLICE_BYTES = 2 << 20
 
@@ -30,7 +30,9 @@ class Slice(msgspec.Struct, tag=True):
 
     fingerprint: str
     sources: list[Source]
-    suffixes: list[str]  # of the output topics, where another series had the natural one
+    prefix: str
+    topics: list[str]
+    reset: list[bool]
     history: int
     columns: list[memoryview]
 
@@ -84,12 +86,16 @@ class Snapshot:
             self._header = None
 
     def _save(self, lane: Lane, rows: Ints) -> None:
-        sources = [lane.sources[row] for row in rows.tolist()]
-        suffixes = [
-            "~" + lane.topics[row].rpartition("~")[2] if self._directory.is_renamed(source) else ""
-            for row, source in zip(rows.tolist(), sources, strict=True)
-        ]
-        piece = Slice(lane.fingerprint, sources, suffixes, lane.history.shape[1], lane.table.dump(rows))
+        directory, listed = self._directory, rows.tolist()
+        piece = Slice(
+            lane.fingerprint,
+            [lane.sources[row] for row in listed],
+            directory.prefix,
+            [lane.topics[row] for row in listed],
+            [lane.number << ROW_BITS | row in directory.reset for row in listed],
+            lane.history.shape[1],
+            lane.table.dump(rows),
+        )
         self._write(_encoder.encode(piece))
         lane.marks[rows] &= CHANGED
 
@@ -106,32 +112,37 @@ def restore(directory: Directory, blobs: Iterable[bytes]) -> Header | None:
             _load(directory, piece)
             continue
         header, directory.born = piece, piece.born
-        for source in header.removed:
-            if (number := directory.look_up(source)[1]) >= 0:
-                directory.remove(number)
+        numbers = np.array([directory.look_up(source) for source in header.removed], np.int64)
+        directory.remove(numbers[numbers >= 0])
         directory.removed.clear()
     return header
 
 
 def _load(directory: Directory, piece: Slice) -> None:
     found = []
-    for source, suffix in zip(piece.sources, piece.suffixes, strict=True):
-        topic, number = directory.look_up(source)
-        found.append(number if number >= 0 else directory.add(source, topic + suffix, bool(suffix)))
+    for source, topic, reset in zip(piece.sources, piece.topics, piece.reset, strict=True):
+        if (number := directory.look_up(source)) < 0:
+            number = directory.add(source, directory.prefix + topic.removeprefix(piece.prefix))
+        if reset or directory.locate(number)[0].fingerprint != piece.fingerprint:
+            directory.reset.add(number)
+        else:
+            directory.reset.discard(number)
+        found.append(number)
     numbers = np.array(found)
     columns = [np.frombuffer(column, np.uint8).reshape(len(numbers), -1) for column in piece.columns]
-    for lane in directory.lanes:
-        if (mine := numbers >> ROW_BITS == lane.number).any():
-            own = columns if mine.all() else [column[mine] for column in columns]
-            _fill(lane, numbers[mine] & ROW_MASK, piece, [column.data for column in own])
+    for lane, _ in directory.by_lane(numbers):
+        mine = numbers >> ROW_BITS == lane.number
+        rows, own = numbers[mine] & ROW_MASK, columns if mine.all() else [column[mine] for column in columns]
+        _fill(lane, rows, piece, [column.data for column in own])
+        if piece.prefix != directory.prefix:  # so that the next sample is announced on the new availability topic
+            lane.watches["presence"][rows] = Presence.UNKNOWN
 
 
 def _fill(lane: Lane, rows: Ints, piece: Slice, columns: list[memoryview]) -> None:
     if piece.fingerprint != lane.fingerprint:
         lane.table.clear(rows)
         lane.table.load(rows, columns[:1])
-        lane.watches["reset"][rows], lane.watches["settle_at"][rows] = True, np.inf
-        lane.marks[rows] = CHANGED
+        lane.watches["settle_at"][rows], lane.marks[rows] = np.inf, CHANGED
     elif piece.history != lane.history.shape[1]:
         lane.table.load(rows, columns[:-1])
         lane.series["remembered"][rows] = 0

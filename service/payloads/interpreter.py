@@ -65,21 +65,22 @@ class Interpreter:
         if sender:
             judge, device = judge if sender.topic == topic else self._judges.of_topic(sender.topic)[0], sender.topic
         message = Message(sender.topic if sender else topic, judge, device, self.entities.roles(topic), self._limits)
+        message.gateway = sender.node if sender else ""
         fits = len(payload) <= self._limits.payload_bytes
         parent, _, last = topic.rpartition("/")
         offline = VOCABULARY.offline.get(last.lower()) if parent and not sender else None
         if fits and last == "prefix" and _ANNOUNCEMENT.fullmatch(topic):
-            message.skipped.append((None, "an instance's output prefix, which is then never read"))
-            message.stale = self._announce(topic, as_text(payload)) if learn else ()
+            message.purpose = "an instance's output prefix, which is then never read"
+            message.silenced = self._announce(topic, as_text(payload)) if learn else ""
         elif self._is_own(topic):
-            message.skipped.append((None, WHY["output"]))
+            message.purpose = WHY["output"]
         elif fits and last == "config" and is_config(topic):
-            message.skipped.append((None, "a Home Assistant discovery message, read only for units and classes"))
-            message.stale = self._discover(topic, as_text(payload)) if learn else ()
+            message.purpose = "a Home Assistant discovery message, read only for units and classes"
+            message.redescribed = self._discover(topic, as_text(payload)) if learn else ()
         elif fits and offline and self._says(as_text(payload), offline):
-            message.gone = [parent]
+            message.gone = parent
         elif sender and sender.verb == "DEATH" and fits:
-            message.gone = self._sparkplug.dead(sender, payload)
+            message.gone = "" if self._sparkplug.is_stale(sender, payload) else sender.topic
         elif judge.why:
             message.skipped.append((None, judge.why))
         elif not fits:
@@ -98,13 +99,14 @@ class Interpreter:
         self._prefixes = prefixes
         self._own = tuple({f"{prefix}/" for prefix in (*self._own_prefixes, *prefixes.values())})
 
-    def _announce(self, topic: str, prefix: str) -> list[str]:
+    def _announce(self, topic: str, prefix: str) -> str:
+        """Returns the prefix, if it is news."""
         prefix = prefix.rstrip("/")
         if prefix == self._prefixes.get(topic, "") or len(prefix) > self._limits.topic_bytes:
-            return []
+            return ""
         others = [item for item in self._prefixes.items() if item[0] != topic][1 - _MOST_INSTANCES :]
         self._set_prefixes(dict(others) | ({topic: prefix} if prefix else {}))
-        return [f"{prefix}/#"] if prefix else []
+        return prefix
 
     def _discover(self, topic: str, text: str) -> set[str]:
         entities = read_config(topic, tree.decode(text, self._limits) if text else None)

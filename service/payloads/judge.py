@@ -58,7 +58,8 @@ class Judge:
     def verdict(self, profile: Profile, path: Path, measurement: str, declared: Role | None) -> Verdict:
         """`measurement` is what the message as a whole is called, if it has a name."""
         field, anonymous = ".".join(path), is_anonymous(path)
-        role = profile.role(field) or branch_role(path[:-1]) or self._named(path, anonymous, measurement)
+        role = profile.role(field) if profile.reads(field) else "diagnostic"
+        role = role or branch_role(path[:-1]) or self._named(path, anonymous, measurement)
         # A declared measurement may still be an angle, a peak or a diagnostic.
         if declared and (declared != "measurement" or role in ("counter", "state")) and role != "output":
             role = declared
@@ -87,7 +88,7 @@ class Judge:
 
 
 def _asks_for(rule: ReadRule, field: str, anonymous: bool, role: Role) -> bool:
-    spelled_out = (glob for glob in rule.field if "*" not in glob.rpartition(".")[2])
+    spelled_out = tuple(glob for glob in rule.field if "*" not in glob.rpartition(".")[2])
     return (
         globbed(spelled_out, field)
         or globbed(rule.include, field)
@@ -133,7 +134,7 @@ class Judges:
 
 
 def _topic_role(levels: list[str], profile: Profile) -> Role:
-    role = name_role(levels, in_payload=False)
+    role = profile.role(levels[-1]) or name_role(levels, in_payload=False)
     if role == "measurement" and levels[-1].lower() == "state" and profile is GENERIC:
         return role if len(levels) > 1 and names_a_quantity(levels[-2]) else "state"
     return role

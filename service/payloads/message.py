@@ -48,12 +48,16 @@ class Message:
         self.found: list[Found] = []
         self.skipped: list[tuple[Sample | None, str]] = []
         self.refused: list[tuple[str, Refusal]] = []
-        self.gone: list[str] = []  # devices
-        self.stale: Iterable[str] = ()  # topics and filters that this message says something new about
+        self.purpose = ""  # of a message that is planish's own, or that only tells it about others
+        self.gone = ""  # the device that says so
+        self.gateway = ""
+        self.silenced = ""  # a prefix that is no longer to be read
+        self.redescribed: Iterable[str] = ()  # topics and filters
         self.plannable = False  # a later message of the same shape could be read without looking closer
         self.profile: Profile = judge.profile
         self.document: Any = None  # if it was JSON of no fixed format
         self.consulted: list[Place] = []  # the values that were looked at
+        self._subject: str | None = None  # what its sender says that it measures
         self._topic, self._judge, self._device, self._declared, self._limits = topic, judge, device, declared, limits
 
     def read(self, text: str, arrival: float, profiles: Profiles, senders: Senders, learn: bool) -> None:
@@ -81,7 +85,7 @@ class Message:
         time, key = profile.time if judge.time is None else judge.time, profile.key if judge.key is None else judge.key
         walked = tree.Tree(self.document, tree.Layout(judge.clock, time, key, profile.rows), self._limits, arrival)
         if judge.key is None and profile is GENERIC and type(self.document) is dict:
-            senders.separate(self._topic, self.document, walked, learn)
+            self._subject = senders.separate(self._topic, self.document, walked, learn)
         self.consulted = walked.consulted
         self.take(walked.samples)
         if profile.otherwise and not self.found:
@@ -89,7 +93,7 @@ class Message:
 
     def take(self, samples: Iterable[Sample | Refusal]) -> None:
         """Judge a format's samples, in an order that does not depend on that of an object's fields."""
-        limits = self._limits
+        limits, names = self._limits, set()
         for count, sample in enumerate(samples, 1):
             if isinstance(sample, Refusal):
                 self.refused.append(("", sample))
@@ -97,7 +101,12 @@ class Message:
                 raise Refusal("topic_bytes", "a field's name or key is longer than limits.topic_bytes")
             elif why := sample.why or self._judge_one(sample):
                 self.skipped.append((sample, why))
-            if len(self.found) > limits.readings or count > limits.fields:
+                names.add(() if sample.why else sample.path)
+            if (
+                len(self.found) > limits.readings
+                or count > limits.fields
+                or len(names) + len(self.found) > limits.names
+            ):
                 raise past_limit("readings", limits.readings)
         if len(self.found) > 1:
             self.found.sort(key=attrgetter("source.key", "source.path"))
@@ -106,7 +115,10 @@ class Message:
         """Why a sample is left alone, if it is."""
         path, raw, profile = sample.path, sample.raw, self.profile
         declared = self._declared.get(".".join(path)) if self._declared else None
-        verdict = self._judge.verdict(profile, path, sample.key[0] if sample.key else "", declared)
+        if not declared and sample.unit in VOCABULARY.counter_units:
+            declared = "counter"
+        subject = self._subject if self._subject is not None else sample.key[0] if sample.key else ""
+        verdict = self._judge.verdict(profile, path, subject, declared)
         if verdict.why:
             return verdict.why
         self.consulted.append(sample.place)
@@ -122,7 +134,8 @@ class Message:
         unit = verdict.unit or sample.unit or read[1] or self._usual_unit(verdict.usual_unit, verdict.anonymous)
         unit = VOCABULARY.spellings.get(unit, unit[:_LONGEST_UNIT])
         device = device_of(self._topic, self._device, path, verdict.anonymous)
-        source = Source(self._topic, sample.key, path, verdict.kind, unit, device, profile.repeat_window)
+        hints = verdict.kind, unit, device, profile.repeat_window, profile.on_change, self.gateway
+        source = Source(self._topic, sample.key, path, *hints)
         self.found.append(Found(source, read[0], sample, verdict.doubtful))
         return ""
 

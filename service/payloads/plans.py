@@ -1,4 +1,4 @@
-"""What is kept for each topic so that its next message can take the fast path."""
+"""What is kept of a message so that the next one like it on its topic can take the fast path."""
 
 from collections.abc import Iterable
 from itertools import repeat
@@ -10,27 +10,31 @@ from .judge import Judge
 from .message import Found, Message
 from .samples import NO_STAMP, Stamp, in_time
 from .shapes import BARE, Outline, Shape, Shapes, is_plain, types_of
-from .stamps import epoch_ticks
+from .stamps import Clock, epoch_ticks
 
+Row = tuple[int, Any, Stamp]  # a series, a number or plain digits in quotes, and a stamp
+
+_LARGEST_PAYLOAD = 1 << 16
 _LONGEST_PINS = 2048  # characters
 _EXACT = 2.0**53
+_SHAPES_PER_TOPIC = 12
+_PLAN_SIZE = 64  # the fixed cost of an earlier plan, counted in series
+_MOST_EARLIER = 1 << 20
 
 
 class Plan(msgspec.Struct, gc=False):
-    judge: Judge
-    device: str | None
-    shape: Shape | None = None
-    series: Any = ()  # one number if the shape is bare or flat, else one for each of its values
+    shape: Shape
+    clock: Clock
+    series: Any  # one number if the shape is bare or flat, else one for each of its values
     pinned: object = None
     ticks: float = 1.0  # of a flat shape's stamp, in a second
     trusted: bool = False
-    fruitful: bool = False  # the topic has carried readings
 
-    def rows(self, shape: Shape, record: Any, arrival: float) -> Iterable[tuple[int, Any, Stamp]]:
-        """The readings in a record that is neither bare nor flat. A value may be plain digits in quotes."""
+    def rows(self, record: Any, arrival: float) -> Iterable[Row]:
+        shape = self.shape
         if not shape.values:
-            return ()
-        values, read = shape.values(record), self.judge.clock.read
+            return [(self.series, record.value, (record.stamp / self.ticks, self.trusted))] if shape.flat else ()
+        values, read = shape.values(record), self.clock.read
         if not shape.clocks:
             return zip(self.series, values, repeat(NO_STAMP))
         if not shape.batched:
@@ -38,34 +42,82 @@ class Plan(msgspec.Struct, gc=False):
         stamps = map(read, shape.clocks(record), repeat(arrival))
         return sorted(zip(self.series, values, stamps, strict=False), key=in_time)
 
-    def learn(self, message: Message, payload: bytes, read: list[tuple[int, Found, Stamp]], shapes: Shapes) -> None:
+
+class Plans:
+    """Each topic's last plan, and the earlier ones of topics that alternate between shapes or senders."""
+
+    def __init__(self) -> None:
+        self.last: dict[str, Plan] = {}
+        self.shapes = Shapes()
+        self._earlier: dict[str, dict[Shape, dict[object, Plan]]] = {}
+        self._earlier_size = 0
+
+    def forget(self, topic: str) -> None:
+        self.last.pop(topic, None)
+        self._earlier.pop(topic, None)
+
+    def clear(self) -> None:
+        self.last.clear()
+        self._earlier.clear()
+        self.shapes = Shapes()
+
+    def try_earlier(self, topic: str, payload: bytes, arrival: float) -> Iterable[Row] | None:
+        for shape, plans in self._earlier.get(topic, {}).items():
+            try:
+                record = shape.decode(payload)
+            except ValueError:
+                continue
+            if plan := plans.get(shape.pins and shape.pins(record)):
+                self.last[topic] = plan
+                return plan.rows(record, arrival)
+        return None
+
+    def learn(
+        self, topic: str, judge: Judge, message: Message, payload: bytes, read: list[tuple[int, Found, Stamp]]
+    ) -> None:
         """Take the shape of a message that has just been read in full, if its like can be read without care."""
-        samples, comma = [found.sample for _, found, _ in read], self.judge.decimal == ","
-        if message.document is None:
-            if len(read) == 1 and not samples[0].path and not comma:
-                self.shape, self.series = BARE, read[0][0]
+        if len(payload) <= _LARGEST_PAYLOAD and (plan := self._plan(judge, message, payload, read)):
+            if last := self.last.get(topic):
+                self._keep(topic, last)
+                self._keep(topic, plan)
+            self.last[topic] = plan
+
+    def _keep(self, topic: str, plan: Plan) -> None:
+        if plan.shape is BARE:
             return
-        for sample in samples:
-            if not is_plain(sample.raw) or (comma and type(sample.raw) is str):
-                return
+        if self._earlier_size > _MOST_EARLIER:
+            self._earlier, self._earlier_size = {}, 0
+        shapes = self._earlier.setdefault(topic, {})
+        if plan.pinned not in shapes.setdefault(plan.shape, {}):
+            shapes[plan.shape][plan.pinned] = plan
+            self._earlier_size += _PLAN_SIZE + (0 if plan.shape.flat else len(plan.series))
+        if len(shapes) > _SHAPES_PER_TOPIC:
+            del shapes[next(iter(shapes))]
+
+    def _plan(
+        self, judge: Judge, message: Message, payload: bytes, read: list[tuple[int, Found, Stamp]]
+    ) -> Plan | None:
+        samples, comma = [found.sample for _, found, _ in read], judge.decimal == ","
+        if message.document is None:
+            return Plan(BARE, judge.clock, read[0][0]) if len(read) == 1 and not (samples[0].path or comma) else None
+        if not all(is_plain(sample.raw) and not (comma and type(sample.raw) is str) for sample in samples):
+            return None
         places, clocks = tuple([one.place for one in samples]), tuple([one.clock for one in samples if one.clock])
         if 0 < len(clocks) < len(places):
-            return
-        pins = tuple(sorted(pinned, key=repr)) if (pinned := set(message.consulted).difference(places)) else ()
+            return None
+        pins = tuple(sorted(set(message.consulted).difference(places), key=repr))
         clocks = clocks[:1] if len(set(clocks)) == 1 else clocks
-        outline = Outline(types_of(message.document), places, clocks, pins, not self.judge.clock.unit)
-        if not (shape := shapes.find(outline, len(payload))):
-            return
+        outline = Outline(types_of(message.document), places, clocks, pins, not judge.clock.unit)
+        if not (shape := self.shapes.find(outline, len(payload))):
+            return None
         try:
             record = shape.decode(payload)
         except ValueError:  # it was not strict JSON
-            return
+            return None
         if shape.flat:
-            self.shape, self.series, self.trusted = shape, read[0][0], samples[0].stamp[1]
-            self.ticks = epoch_ticks(record.stamp) or 1.0
-        elif not shape.pins or _comparable(shape.pins(record)):
-            self.shape, self.series = shape, tuple([series for series, _, _ in read])
-            self.pinned = shape.pins and shape.pins(record)
+            return Plan(shape, judge.clock, read[0][0], None, epoch_ticks(record.stamp) or 1.0, samples[0].stamp[1])
+        pinned = shape.pins and shape.pins(record)
+        return Plan(shape, judge.clock, tuple([row[0] for row in read]), pinned) if _comparable(pinned) else None
 
 
 def _comparable(pinned: Any) -> bool:

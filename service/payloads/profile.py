@@ -4,11 +4,13 @@ import re
 import tomllib
 from collections import defaultdict
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import msgspec
 
+from ..notices import Fatal
 from .rules import globbed
 from .vocabulary import Role
 
@@ -37,18 +39,19 @@ class Profile(msgspec.Struct, forbid_unknown_fields=True, eq=False):
     only: tuple[str, ...] = ()
     otherwise: str = ""
     repeat_window: Annotated[float, msgspec.Meta(ge=0, le=3600)] = 0.0
+    on_change: bool = False
     topic_roles: dict[Role, tuple[str, ...]] = {}
     field_roles: dict[Role, tuple[str, ...]] = {}
     units: dict[str, str] = {}
 
     def role(self, field: str) -> Role | None:
-        for role, globs in self.field_roles.items():
-            if globbed(globs, field):
-                return role
-        return "diagnostic" if self.only and not globbed(self.only, field) else None
+        return next((role for role, globs in self.field_roles.items() if globbed(globs, field)), None)
+
+    def reads(self, field: str) -> bool:
+        return not self.only or globbed(self.only, field)
 
     def unit(self, name: str) -> str:
-        return next((unit for glob, unit in self.units.items() if globbed((glob,), name)), "")
+        return next((unit for glob, unit in self.units.items() if fnmatchcase(name, glob)), "")
 
 
 GENERIC = Profile()
@@ -65,11 +68,11 @@ _NO_MATCH = Match(GENERIC)
 
 class Profiles:
     def __init__(self, folders: Sequence[Path]) -> None:
-        """The user's profiles come first, and replace built-in ones of the same name. ValueError names a faulty one."""
+        """The user's profiles come first, and replace built-in ones of the same name. Fatal names a faulty one."""
         paths: dict[str, Path] = {}
         for folder in (*map(Path, folders), _BUILT_IN):
             if not folder.is_dir():
-                raise ValueError(f"profiles: {folder} is not a folder")
+                raise Fatal(f"profiles: {folder} is not a folder")
             for path in sorted(folder.glob("*.toml")):
                 paths.setdefault(path.stem, path)
         self._patterns: list[tuple[re.Pattern[str], Profile, Role | None]] = []
@@ -79,7 +82,7 @@ class Profiles:
             try:
                 self._add(msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")) | {"name": path.stem}, Profile))
             except (OSError, ValueError, re.error) as error:
-                raise ValueError(f"profile {path}: {error}") from None
+                raise Fatal(f"profile {path}: {error}") from None
         self._first_signs = {signs[0][0] for signs, _ in self._signs}
 
     def _add(self, profile: Profile) -> None:

@@ -1,31 +1,38 @@
 """Turns batches of messages into readings."""
 
 import struct
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from math import isnan, nan
 from pathlib import Path
 
+import msgspec
 import numpy as np
-from msgspec.structs import replace
 
 from ..messages import Batch
 from ..notices import Notices
 from .interpreter import Interpreter
-from .judge import WHY
+from .judge import WHY, Judge
 from .message import Found, Message
-from .plans import Plan
+from .plans import Plans, Row
 from .readings import OFFLINE, Description, Directory, Explanation, Reading, Readings, Source
 from .rules import Limits, ReadRule
 from .samples import NO_STAMP, Refusal, Sample, Stamp, in_time
-from .shapes import BARE, Shapes
-from .topics import has_wildcard, matches
+from .shapes import BARE
 from .vocabulary import VOCABULARY
 
 _ROW = np.dtype([("message", "i8"), ("series", "i8"), ("value", "f8"), ("stamp", "f8"), ("trusted", "?")])
 _pack = struct.Struct("=qqdd?").pack
 
-_SPARE_PLANS = 20_000  # for topics that have no series
+_SPARE_TOPICS = 20_000  # that have no series
 _MOST_TOLD = 50_000
+_MOST_TOLD_AT_ONCE = 100
+
+
+class _Topic(msgspec.Struct, gc=False):
+    judge: Judge
+    device: str | None
+    fruitful: bool = False  # it has carried readings
 
 
 class Reader:
@@ -40,20 +47,21 @@ class Reader:
         own_prefixes: Sequence[str],
         profile_folders: Sequence[Path] = (),
     ) -> None:
-        """A field that no rule covers is left alone. A faulty profile raises ValueError."""
+        """A field that no rule covers is left alone. A faulty profile raises Fatal."""
         self._directory, self._notices, self._limits = directory, notices, limits
         self._interpreter = Interpreter(rules, limits, own_prefixes, profile_folders)
-        self._plans: dict[str, Plan] = {}
-        self._shapes = Shapes()
+        self._topics: dict[str, _Topic] = {}
+        self._plans = Plans()
         self._told: set[int] = set()
         self._redescribed: set[str] = set()
 
     def read(self, batch: Batch) -> Readings:
-        rows, plans, largest = bytearray(), self._plans, self._limits.payload_bytes
+        rows, plans, largest = bytearray(), self._plans.last, self._limits.payload_bytes
         payloads = batch.payloads
         for position, topic in enumerate(batch.topics):
             payload, plan = payloads[position], plans.get(topic)
-            if plan is not None and (shape := plan.shape) is not None and len(payload) <= largest:
+            if plan is not None and len(payload) <= largest:
+                shape = plan.shape
                 try:
                     record = shape.decode(payload)
                 except ValueError:
@@ -66,11 +74,11 @@ class Reader:
                         rows += _pack(position, plan.series, record, nan, False)
                         continue
                     if shape.pins is None or shape.pins(record) == plan.pinned:
-                        for series, value, (stamp, trusted) in plan.rows(shape, record, batch.arrivals[position]):
+                        for series, value, (stamp, trusted) in plan.rows(record, batch.arrivals[position]):
                             rows += _pack(position, series, float(value), stamp, trusted)
                         continue
-            for series, value, (stamp, trusted) in self._read_in_full(topic, payload, batch.arrivals[position]):
-                rows += _pack(position, series, value, stamp, trusted)
+            for series, value, (stamp, trusted) in self._read_otherwise(topic, payload, batch.arrivals[position]):
+                rows += _pack(position, series, float(value), stamp, trusted)
         table = np.frombuffer(rows, _ROW)
         return Readings(*[table[column].copy() for column in Readings._fields])
 
@@ -82,7 +90,8 @@ class Reader:
             return Explanation([], [("", refusal.why)], "")
         readings, skipped = [], [(_field(sample), why) for sample, why in message.skipped]
         skipped += [(field, refusal.why) for field, refusal in message.refused]
-        skipped += [("", f"marks the series of {device} as unavailable") for device in message.gone]
+        if why := f"marks the series of {message.gone} as unavailable" if message.gone else message.purpose:
+            skipped.append(("", why))
         for found, (seconds, trusted) in sorted([(one, one.sample.stamp) for one in message.found], key=in_time):
             if found.doubtful and not found.starts_series and self._directory.find(found.source, False) < 0:
                 skipped.append((found.source.field, WHY["state"]))
@@ -92,7 +101,8 @@ class Reader:
 
     def forget(self, topic: str) -> None:
         """Some series of this topic are gone, and their numbers may be used again."""
-        self._plans.pop(topic, None)
+        self._topics.pop(topic, None)
+        self._plans.forget(topic)
 
     def remember(self) -> bytes:
         """What must survive a restart: births, Home Assistant's entities, other instances' prefixes and senders."""
@@ -107,40 +117,50 @@ class Reader:
         given = self._interpreter.entities.describe(source.topic, source.field)
         if given.unit or not source.unit:
             return given
-        return replace(given, unit=source.unit, device_class=VOCABULARY.device_classes.get(source.unit, ""))
+        return msgspec.structs.replace(
+            given, unit=source.unit, device_class=VOCABULARY.device_classes.get(source.unit, "")
+        )
 
     def redescribed(self) -> set[str]:
-        """The topics for which `describe` has changed since the last call."""
+        """The topics and filters for which `describe` has changed since the last call."""
         topics, self._redescribed = self._redescribed, set()
         return topics
 
-    def _read_in_full(self, topic: str, payload: bytes, arrival: float) -> list[tuple[int, float, Stamp]]:
-        if self._shapes.full or len(self._plans) > self._limits.series + _SPARE_PLANS:
+    def _read_otherwise(self, topic: str, payload: bytes, arrival: float) -> Iterable[Row]:
+        rows = self._plans.try_earlier(topic, payload, arrival) if len(payload) <= self._limits.payload_bytes else None
+        return self._read_in_full(topic, payload, arrival) if rows is None else rows
+
+    def _read_in_full(self, topic: str, payload: bytes, arrival: float) -> list[Row]:
+        if self._plans.shapes.full or len(self._topics) > self._limits.series + _SPARE_TOPICS:
+            self._topics.clear()
             self._plans.clear()
-            self._shapes = Shapes()
         try:
-            plan = self._plans.get(topic) or self._new_plan(topic)
-            plan.shape = None  # this message may create a series that the old plan takes to be absent
-            message = self._interpreter.interpret(topic, payload, arrival, (plan.judge, plan.device), learn=True)
+            known = self._topics.get(topic) or _Topic(*self._interpreter.judge(topic))
+            message = self._interpreter.interpret(topic, payload, arrival, (known.judge, known.device), learn=True)
         except Refusal as refusal:
             self._notices.refuse(refusal.reason, topic, refusal.why)
             return []
         except Exception as error:  # the journal would replay this message, and a crash with it, at every start
             self._notices.refuse("reader_fault", topic, f"a fault in planish, please report it: {error!r}")
             return []
-        if plan.fruitful and message.garbled:
-            message.refused.append(("", Refusal("bad_payload", "text on a topic that has carried numbers")))
-        read, complete = self._find_series(topic, message)
-        plan.fruitful |= bool(read)
-        self._report(topic, message)
-        self._unlearn(message.stale)
-        if message.plannable and complete and not message.refused:
-            plan.learn(message, payload, read, self._shapes)
+        if message.purpose:  # there may be several such topics for each series, so none is remembered or listed
+            self._unlearn(message)
+            return []
         if message.gone:
-            return [(one, OFFLINE, NO_STAMP) for device in message.gone for one in self._directory.of_device(device)]
+            return [(series, OFFLINE, NO_STAMP) for series in self._directory.of_device(message.gone)]
+        if known.fruitful and message.garbled:
+            message.refused.append(("", Refusal("bad_payload", "text on a topic that has carried numbers")))
+        self._topics[topic], series_before = known, len(self._directory)
+        read, complete = self._find_series(message)
+        known.fruitful |= bool(read)
+        self._report(topic, message)
+        if len(self._directory) != series_before:  # which the topic's plans may take to be absent
+            self._plans.forget(topic)
+        if message.plannable and complete and not message.refused:
+            self._plans.learn(topic, known.judge, message, payload, read)
         return sorted([(series, found.value, stamp) for series, found, stamp in read], key=in_time)
 
-    def _find_series(self, topic: str, message: Message) -> tuple[list[tuple[int, Found, Stamp]], bool]:
+    def _find_series(self, message: Message) -> tuple[list[tuple[int, Found, Stamp]], bool]:
         """The readings that have a series, and whether the same message again would give just these."""
         read, absent, complete = [], None, True
         for found in message.found:
@@ -151,26 +171,25 @@ class Reader:
                 complete = False
             else:
                 absent = found.source.key, found.source.path
-                self._tell(topic, found.source.field, "it has no value yet" if isnan(found.value) else WHY["state"])
+                message.skipped.append((found.sample, "it has no value yet" if isnan(found.value) else WHY["state"]))
         return read, complete
 
-    def _new_plan(self, topic: str) -> Plan:
-        plan = self._plans[topic] = Plan(*self._interpreter.judge(topic))
-        return plan
-
-    def _unlearn(self, filters: Iterable[str]) -> None:
-        for one in filters:
-            topics = [topic for topic in self._plans if matches(one, topic)] if has_wildcard(one) else [one]
-            for topic in topics:
-                self.forget(topic)
+    def _unlearn(self, message: Message) -> None:
+        if message.silenced:
+            for topic in [topic for topic in self._plans.last if topic.startswith(message.silenced)]:
+                self._plans.forget(topic)
+        for topic in message.redescribed:  # a filter declares no role, so it spoils no plan
+            self._plans.forget(topic)
             if len(self._redescribed) < self._limits.series:
-                self._redescribed.update(topics)
+                self._redescribed.add(topic)
 
     def _report(self, topic: str, message: Message) -> None:
-        for field, refusal in message.refused:
-            self._notices.refuse(refusal.reason, topic, refusal.why, field)
-        for sample, why in message.skipped:
-            if not (sample and sample.why and message.document):  # a time or a key is used, not skipped
+        if message.refused:
+            for (field, reason, why), count in Counter((f, one.reason, one.why) for f, one in message.refused).items():
+                self._notices.refuse(reason, topic, why, field, count)
+        for sample, why in message.skipped[:_MOST_TOLD_AT_ONCE]:
+            is_used = sample and sample.why and message.document  # as a time or a key
+            if not is_used and why != WHY["output"]:
                 self._tell(topic, _field(sample), why)
 
     def _tell(self, topic: str, field: str, why: str) -> None:

@@ -23,6 +23,8 @@ class Source(msgspec.Struct, frozen=True, array_like=True, gc=False):
     unit: str = ""
     device: str = ""  # the name under which an availability message reports on it
     repeat_window: float = 0.0  # seconds within which the same value again is an echo
+    on_change: bool = False  # a steady value is never sent again, so silence means little
+    gateway: str = ""  # a second name, whose will also takes it down
 
     @property
     def field(self) -> str:
@@ -42,11 +44,13 @@ class Readings(NamedTuple):
 class Directory(Protocol):
     """The series table, as a reader sees it."""
 
+    def __len__(self) -> int: ...
+
     def find(self, source: Source, create: bool) -> int:
         """The series' number, or -1 if it is absent or refused. It holds until `Reader.forget` names its topic."""
 
     def of_device(self, device: str) -> list[int]:
-        """The series whose source names this device."""
+        """The series whose source names this device or gateway."""
 
 
 class Description(msgspec.Struct, frozen=True, array_like=True):

@@ -1,8 +1,9 @@
 """The settings that say what to read."""
 
-from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
-from functools import cached_property
+import re
+from collections.abc import Sequence
+from fnmatch import translate
+from functools import cached_property, lru_cache
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
@@ -24,8 +25,13 @@ def _known_zone(name: str) -> str:
     return name
 
 
-def globbed(globs: Iterable[str], field: str) -> bool:
-    return any(glob == field or fnmatchcase(field, glob) for glob in globs)
+@lru_cache(maxsize=4096)
+def _any_of(globs: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, globs)) or "(?!)")
+
+
+def globbed(globs: tuple[str, ...], field: str) -> bool:
+    return field in globs or _any_of(globs).match(field) is not None
 
 
 class Limits(Options):
@@ -40,6 +46,11 @@ class Limits(Options):
     def fields(self) -> int:
         """How many values, objects and arrays a message may hold, counting those that are left alone."""
         return 6 * self.readings + 1024
+
+    @cached_property
+    def names(self) -> int:
+        """How many of them may have different names, each of which takes time to judge."""
+        return self.readings + 1024
 
 
 class ReadRule(Options):

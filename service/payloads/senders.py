@@ -1,5 +1,6 @@
 """Keeps apart the devices that share a topic when no rule or profile gives a key."""
 
+import re
 from typing import Any
 from zlib import crc32
 
@@ -8,6 +9,7 @@ from .values import read_value
 from .vocabulary import VOCABULARY
 
 _MOST_TOPICS = 20_000
+_POSITION = re.compile(r"[-+0-9.°NS ]+[,; ][-+0-9.°EW, ]+")
 
 
 class Senders:
@@ -16,15 +18,16 @@ class Senders:
     def __init__(self, first: dict[str, int]) -> None:
         self.first = first  # a checksum of the sender, by topic
 
-    def separate(self, topic: str, document: dict[str, Any], walked: Tree, learn: bool) -> None:
+    def separate(self, topic: str, document: dict[str, Any], walked: Tree, learn: bool) -> str | None:
+        """Returns what the sender says that it measures, or None if the document names no sender."""
+        subject = walked.subject(document, ())
         named = [name for name in document if name.lower() in VOCABULARY.senders]
-        if not named:
-            return
-        scalars = [name for name in sorted(named) if type(document[name]) not in (dict, list)]
+        scalars = [name for name in named if type(document[name]) not in (dict, list)]
         walked.consulted += [(name,) for name in scalars]
-        sender = {(name,): key_text(document[name]) for name in scalars if _identifies(name, document[name])}
-        if not sender:
-            return
+        identifying = {name for name in scalars if _identifies(name, document[name])}.union(subject)
+        if not identifying:
+            return None
+        sender = {(name,): key_text(document[name]) for name in sorted(identifying)}
         key = tuple(sender.values())
         checksum = crc32(repr(key).encode())
         if learn and len(self.first) < _MOST_TOPICS:
@@ -33,10 +36,11 @@ class Senders:
         for sample in walked.samples:
             sample.key = () if is_first else key
             sample.why = IS_KEY if sample.path in sender else sample.why
+        return " ".join(document[name] for name in subject)
 
 
 def _identifies(name: str, value: object) -> bool:
-    """Under a name such as "sensor", a number or a state is more likely a reading."""
+    """Under a name such as "sensor", a number or a state is more likely a reading, and a pair a position."""
     if value is not None and name.lower().endswith(("id", "eui", "mac")):
         return True
-    return read_value(value, ".", binary=True) is None
+    return read_value(value, ".", binary=True) is None and not _POSITION.fullmatch(str(value))

@@ -31,7 +31,6 @@ _PRICE = 16
 _OVERHEAD = 512  # bytes that stand for the fixed cost of a shape
 _MOST_CREDIT = 1 << 18
 _MOST_BYTES = 1 << 21
-_LARGEST_PAYLOAD = 1 << 16
 
 Getter = Callable[[Any], Any]
 
@@ -88,7 +87,7 @@ class Shapes:
             return shape
         cost = payload_bytes + _OVERHEAD
         self._credit = min(self._credit + cost // _PRICE, _MOST_CREDIT)
-        if cost > self._credit or payload_bytes > _LARGEST_PAYLOAD or outline in self._known:
+        if cost > self._credit or outline in self._known:
             return None
         self._credit -= cost
         self._bytes += cost

@@ -120,3 +120,36 @@ def test_a_changed_rule_resets_only_its_series():
         rig.send("changed", value)
     assert rig.outputs("kept", "value") == [3, 4]
     assert [(output["value"], output["seq"]) for output in rig.outputs("changed")] == [(52, 3)]
+
+
+def test_a_reset_series_that_is_saved_again_still_moves_to_its_new_lane():
+    rig, rules = Rig(), [{"topic": "a/x", "kind": "counter"}]
+    rig.send_each("a/x", [1, 1])
+    rig = rig.restarted(rig.save(), rules=rules)
+    rig = rig.restarted(rig.save(), rules=rules)
+    feed(rig, [("a/status", b"offline", rig.now, 0, False), ("a/x", b"100", rig.now, 0, False)], [])
+    rig = rig.restarted(rig.save(full=False), rules=rules)
+    rig.send_each("a/x", [0, 101])
+    assert [(output["value"], output["seq"]) for output in rig.outputs("a/x")] == [(100, 4), (101, 5)]
+
+
+def test_a_new_prefix_keeps_filters_and_suffixes_and_states_availability_anew():
+    rig = Rig()
+    rig.send("room", {"temp": 1})
+    rig.send("room/temp", 2)
+    rig = rig.restarted(rig.save(), output={"prefix": "clean/x"})
+    rig.send("room/temp", 2, after=1)
+    assert json.loads(*rig.heard["clean/x/room/temp~2"])["seq"] == 2
+    assert rig.heard["planish/availability/clean/x/room/temp~2"] == [b"online"]
+
+
+def test_a_restart_keeps_a_zero_and_a_long_outage_leaves_no_stale_level():
+    rig = Rig()
+    rig.send_each("a", [0] * 20)
+    rig = rig.restarted(rig.save())
+    rig.send_each("a", [900, 0])
+    rig.now += 30 * 86400
+    rig.engine.resume(rig.now)
+    rig.send_each("a", [50, 50])
+    values = rig.outputs("a", "value")
+    assert (values[:2], values[-1]) == ([0, 0], pytest.approx(50))

@@ -79,3 +79,14 @@ def test_an_evicted_series_is_removed():
     assert configs(rig)
     rig.wait(2 * 86400)
     assert not configs(rig)
+
+
+def test_a_unit_given_for_a_filter_is_passed_on():
+    rig = Rig(home_assistant={"discovery": True})
+    rig.send("gw/01", {"x": 1})
+    rig.send(
+        "homeassistant/sensor/x/config", {"stat_t": "+/01", "val_tpl": "value_json.x", "unit_of_meas": "m"}, after=1
+    )
+    rig.wait(1)
+    (sent,) = (sent for topic, sent in rig.heard.items() if topic.endswith("/config"))
+    assert [json.loads(config).get("unit_of_measurement") for config in sent] == [None, "m"]

@@ -106,3 +106,25 @@ def test_it_never_reads_what_it_publishes():
     for topic, payloads in list(rig.heard.items()):
         rig.send(topic, payloads[-1])
     assert len(rig.engine) == 1
+
+
+def test_a_spike_within_range_is_shown_and_flagged():
+    rig = Rig()
+    rig.send_each("plug/power", [2.1, 2.0, 2.2] * 10 + [6553.5, 2.1])
+    spike = rig.outputs("plug/power")[30]
+    assert (spike["raw"], spike["flag"], round(spike["value"])) == (6553.5, "outlier", 2)
+
+
+@pytest.mark.parametrize("pipeline", ["auto", "3RH,spline"])
+def test_the_largest_numbers_give_finite_outputs_and_are_recovered_from(pipeline):
+    rig = Rig(pipeline=pipeline, output={"decimals": 12})
+    rig.send_each("a", [1, 1.79e308, 1.79e308, -1.79e308, -1.79e308, 5e-324] * 10 + [20] * 300)
+    values = rig.outputs("a", "value")
+    assert None not in values
+    assert values[-1] == pytest.approx(20)
+
+
+def test_only_a_few_series_may_want_one_topic():
+    rig, levels = Rig(), list("abcdefghijk")
+    rig.send("t", {".".join(levels[:cut]): {".".join(levels[cut:]): 1} for cut in range(1, 11)})
+    assert (len(rig.engine), rig.notices.refused) == (9, {"topic_taken": 8, "output_topic": 1})

@@ -112,3 +112,17 @@ def test_one_series_too_many_is_refused_until_an_idle_one_is_evicted():
     rig.send("b", 9)
     assert (rig.outputs("d", "value"), rig.outputs("b", "value"), rig.outputs("a")[-1]["seq"]) == ([7], [1, 9], 26)
     assert rig.availability("c")[-1] == ""
+
+
+def test_a_steady_value_that_is_only_reported_on_change_stays_available():
+    rig, topic = Rig(), "N/00000000aa05/system/0/Dc/Battery/Soc"
+    rig.send_each(topic, [{"value": charge} for charge in range(80, 101)], every=10)
+    rig.wait(12 * HOUR)
+    assert rig.availability(f"{topic}/value") == ["online"]
+
+
+def test_an_output_settles_no_later_than_it_expires():
+    rig = Rig(pipeline="3", silence={"expire": "2m"})
+    rig.send_each("a", [5, 5, 5, 0], every=60)
+    rig.wait(121)
+    assert (rig.outputs("a")[-1]["value"], rig.availability("a")) == (0, ["online", "offline"])

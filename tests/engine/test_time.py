@@ -1,6 +1,8 @@
 import numpy as np
+import pytest
 
 import planish
+from planish.engine.records import Tally
 from planish.messages import Batch
 from tests.engine.rig import START, Rig
 
@@ -68,3 +70,32 @@ def test_a_retained_message_seeds_once_and_proves_nothing():
     rig = rig.restarted(rig.save())
     rig.send("a", 5, retained=True, after=1)
     assert not rig.outputs("a")
+
+
+@pytest.mark.parametrize(("first", "every", "doubtful"), [(946_600_001, 0.1, 0), (1_200_000_001, 10, 1)])
+def test_an_uptime_of_the_size_of_an_epoch_time_gives_way(first, every, doubtful):
+    steps = np.arange(1000)
+    times = stamped(Rig(), (first + round(1001 * every) * steps).tolist(), [5] * 1000, every)
+    assert np.allclose(times[doubtful:], START + every * (steps[doubtful:] + 1), rtol=0, atol=0.01)
+
+
+@pytest.mark.parametrize(("gap", "rule"), [(3600, {}), (1001, {"time_unit": "s"}), (1, {})])
+def test_a_replay_at_the_speed_of_an_uptime_keeps_its_times(gap, rule):
+    stamps = (START - 12 * YEAR + gap * np.arange(20)).tolist()
+    assert stamped(Rig(rules=[rule]), stamps, [5] * 20, every=gap / 1000) == stamps
+
+
+def test_a_clock_that_gets_set_is_followed_at_once():
+    stamps = [10, 20, START + 29, START + 39]
+    assert stamped(Rig(), stamps, [5] * 4) == [START + 10, START + 20, *stamps[2:]]
+
+
+def test_a_step_back_of_our_own_clock_loses_nothing():
+    rig = Rig(pipeline="3")
+    rig.send_each("a", [5] * 10)
+    rig.send("zigbee2mqtt/b", {"x": 1})
+    rig.now -= 3600
+    rig.send("a", 0)
+    rig.send("zigbee2mqtt/b", {"x": 1})
+    rig.wait(10)
+    assert (rig.outputs("a")[-1]["value"], rig.engine.tally[Tally.REPEATS]) == (0, 0)

@@ -14,6 +14,9 @@ class Table:
     def __init__(self, room):
         self.room, self.sources, self.numbers = room, [], {}
 
+    def __len__(self):
+        return len(self.sources)
+
     def find(self, source, create):
         identity = source.topic, source.key, source.path
         if create and identity not in self.numbers and len(self.sources) < self.room:
@@ -22,7 +25,7 @@ class Table:
         return self.numbers.get(identity, -1)
 
     def of_device(self, device):
-        return [number for number, source in enumerate(self.sources) if source.device == device]
+        return [number for number, source in enumerate(self.sources) if device in (source.device, source.gateway)]
 
 
 class Row(NamedTuple):

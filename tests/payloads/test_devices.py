@@ -90,7 +90,10 @@ def test_discovery_finds_the_field_in_a_template(component, config, unit):
     rig = Rig()
     [row] = rig.rows("gw/a/up", {"A": {"x y": 1}})
     rig.rows(f"homeassistant/{component}/c/config", config)
-    assert (rig.reader.describe(row.source).unit, rig.reader.redescribed()) == (unit, {"gw/a/up"})
+    assert (rig.reader.describe(row.source).unit, rig.reader.redescribed()) == (
+        unit,
+        {config["stat_t"].replace("~", "gw/a")},
+    )
 
 
 def test_a_declared_state_class_outranks_the_name():
@@ -121,3 +124,38 @@ def test_explaining_changes_nothing():
     for case in CASES.values():
         rig.reader.explain(case["topic"], payload_of(case), NOW)
     assert (rig.reader.remember(), rig.table.sources, rig.notices.recent()) == (before, [], [])
+
+
+def test_a_topic_that_carries_one_quantity_after_another_keeps_them_apart():
+    kinds = ("setpoint", "temperature", "humidity", "energy", "temperature")
+    rows = Rig().batch(("a", {"type": kind, "value": 1}) for kind in kinds)
+    assert [row.source.key for row in rows] == [("temperature",), ("humidity",), ("temperature",)]
+
+
+def test_a_place_is_a_sender_and_a_position_is_not():
+    rig = Rig()
+    rig.batch(("a", {"location": place, "x": 1}) for place in ("loft", "cellar"))
+    rig.batch(("b", {"location": place, "x": 1}) for place in ("52.1,4.4", "52.2, 4.5"))
+    assert [source.key for source in rig.table.sources] == [(), ("cellar",), ()]
+
+
+@pytest.mark.parametrize(
+    ("topic", "payload", "will", "gone"),
+    [
+        ("shellies/shellyht-01/sensor/temperature", "1", "shellies/shellyht-01/online", "false"),
+        ("shellyplusht-01/status/temperature:0", {"tC": 1}, "shellyplusht-01/online", "false"),
+        ("homeassistant/sensor/loft/state", "1", "homeassistant/status", "offline"),
+    ],
+)
+def test_a_will_that_says_nothing_of_a_sensor_leaves_it_up(topic, payload, will, gone):
+    assert [row.value for row in Rig().batch([(topic, payload), (will, gone)])] == [1]
+
+
+def test_our_own_messages_and_discovery_are_not_listed_as_skipped():
+    rig, output = Rig(), {"ts": NOW, "value": 1.5, "raw": 1.5, "seq": 3, "flag": "ok"}
+    rig.batch(
+        [("smooth/a", "1"), ("planish/availability/smooth/a", "online"), ("planish/b/prefix", "b"), ("c", output)]
+    )
+    feed(rig, "ha_discovery_in")
+    assert rig.notices.recent() == []
+    assert rig.reader.explain("smooth/a", b"1", NOW).skipped == [("", "planish's own output")]

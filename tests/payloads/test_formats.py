@@ -139,3 +139,35 @@ def test_the_best_time_field_is_used():
     assert rig.timed("a", {"ts": 1234, "time": "2026-03-14T09:30:00Z", "x": 1}) == [("x", 1, 0)]
     assert rig.timed("a", {"ts": NOW, "ping": {"time": 12, "x": 1}}) == [("ping.x", 1, 0)]
     assert Rig({"time": "head.when"}).timed("a", {"head": {"when": NOW}, "x": 1}) == [("x", 1, 0)]
+
+
+@pytest.mark.parametrize(
+    ("good", "bad"),
+    [({"q": True}, {"q": False}), ({"quality": "Good"}, {"quality": "BAD_COMM_FAILURE"})],
+)
+def test_a_value_of_bad_quality_is_missing_and_not_zero(good, bad):
+    rig = Rig()
+    rows = rig.batch(("a", {"values": [{"id": "flow", "v": 0} | quality]}) for quality in (good, good, bad, good))
+    assert [math.isnan(row.value) for row in rows] == [False, False, True, False]
+    assert rig.values("air", {"co2": 2000, "quality": "bad"}) == {"co2": 2000}
+
+
+@pytest.mark.parametrize(
+    ("payload", "fields"),
+    [
+        ([{"device": "a", "type": kind, "value": 1} for kind in ("co2", "pm25")], ["a.co2.value", "a.pm25.value"]),
+        ([{"name": name, "type": "Float32", "value": 1} for name in "ab"], ["a.value", "b.value"]),
+        ([{"type": "report", "measurementId": n, "x": 1} for n in (4097, 4098)], ["4097.x", "4098.x"]),
+        ([{"ts": NOW, "parameter": name, "value": 1} for name in ("no2", "o3")], ["no2.value", "o3.value"]),
+        ([{"bn": "x", "bu": "%RH", "v": 1}, {"u": "lat", "v": 1}], ["x", "x.lat"]),
+    ],
+)
+def test_different_quantities_in_one_array_never_mix(payload, fields):
+    assert [row.source.field for row in Rig().rows("a", payload)] == fields
+
+
+def test_a_message_of_endless_names_is_refused():
+    rig = Rig(readings=1000)
+    assert rig.rows("a", {"x": 1} | {f"n{n}_id": 1 for n in range(2000)})
+    assert not rig.rows("a", {"x": 1} | {f"n{n}_id": 1 for n in range(2100)})
+    assert rig.notices.refused == {"readings": 1}

@@ -16,6 +16,7 @@ id deviceId sensorID SerialNo mac fw_ver seq msgCount fCnt UptimeSec run_hours t
 energy_today active_energy_import flow_total total_flow totalizer rain_mm dailyrainin odometer good_parts errorCode
 machine_state op_mode alarm SetPoint TIC101.SP set_temp target_temp high_limit max_temp wind_gust battery_ok relay1
 is_running timestamp created_at f_port batch_no linkquality free_heap rx_bytes power_outage_count color_temp E_Total
+E_in FQ101 yieldtotal scrap io_time garage_door no_occupancy_since
 """
 
 
@@ -44,6 +45,11 @@ def test_a_name_is_judged_alike_as_a_field_and_as_a_topic(names, smoothed):
         ("boiler/Commands/temperature", False),
         ("$SYS/broker/load/connections/1min", False),
         ("shellies/plug/relay/0", False),
+        ("zigbee2mqtt/lamp/brightness", False),
+        ("zigbee2mqtt/loft/temperature", True),
+        ("rtl_433/pi/devices/Nexus-TH/1/22/channel", False),
+        ("rtl_433/pi/devices/Nexus-TH/1/22/snr", False),
+        ("garage/status/number:200", False),
         ("N/00000000aa05/grid/30/Ac/L1/Energy/Forward", False),
         ("N/00000000aa05/solarcharger/280/Yield/User", False),
         ("N/00000000aa05/settings/0/Settings/SystemSetup/AcInput1", False),
@@ -69,3 +75,14 @@ def test_what_is_left_alone_is_told_once():
         rig.batch([("meter/total", str(total)), ("plug", {"power": 5, "energy": total, f"x{total}": 1})])
     told = {(notice.topic, notice.field, notice.count, notice.why[:9]) for notice in rig.notices.recent()}
     assert told == {("meter/total", "", 1, "a counter"), ("plug", "energy", 1, "a counter")}
+
+
+def test_a_unit_can_show_that_a_value_is_a_counter():
+    payloads = [{"value": 12.5, "unit": "kWh"}, [{"n": "mains", "u": "kWh", "v": 12.5}], {"value": 2, "unit": "kW"}]
+    assert [row.value for row in Rig().batch(("a", payload) for payload in payloads)] == [2]
+
+
+def test_a_radiator_valves_settings_are_left_alone():
+    settings = "open_window_temperature deadzone_temperature external_temperature_input day_of_week position"
+    payload = dict.fromkeys([*settings.split(), "local_temperature", "pi_heating_demand"], 5)
+    assert list(Rig().values("zigbee2mqtt/valve", payload)) == ["local_temperature", "pi_heating_demand"]

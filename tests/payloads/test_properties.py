@@ -14,12 +14,13 @@ from tests.payloads.test_cases import CASES, payload_of
 NAMES = [
     *("value", "ts", "t", "time", "state", "id", "name", "unit", "temp", "energy", "a.b", "", 'q"', "0", "online"),
     *("model", "mic", "n", "v", "bn", "bt", "fields", "tags", "timestamp", "linkquality", "last_seen", "stamp"),
-    *("sensor", "device_id"),
+    *("sensor", "device_id", "type", "q", "quality"),
 ]
 LEAVES = [
     *(0, 1, 3, -2.5, 21.5, 3.0, 86400123, NOW, NOW + 1, int(NOW * 1000), int(NOW) * 10**9, 2**53, 2**53 + 1, 10**400),
     *(None, True, False, "", "19.80", "7", "007", "1,5", "1,234", "1.234", "nan", "ON", "offline", "a", "b", "5 °C"),
     *("1773480600", "2026-03-14T09:30:00Z", "2026-03-14 10:30:00", "1970-01-01T00:00:19Z", math.inf),
+    *("BAD", "kWh", "float"),
 ]
 TOPICS = ["a/b", "a/state", "a/status", "a/online", "a/energy", "zigbee2mqtt/x", "rtl_433/h/events", "N/1/a/0/State"]
 STEADY = [
@@ -83,6 +84,7 @@ def traffic(rng):
 def test_caches_restarts_and_batch_cuts_change_nothing(seed):
     rng = random.Random(seed)
     messages, rule = list(traffic(rng)), RULES[seed % len(RULES)]
+    messages += [rng.choice(messages[start : start + 30]) for start in range(len(messages))]  # shapes that alternate
     cached, fresh = Rig(rule), Rig(rule)
     for start in range(0, len(messages), 7):
         one_by_one = []
@@ -99,6 +101,16 @@ def test_a_device_with_a_steady_shape_takes_the_fast_path(name, monkeypatch):
     first = rig.rows(case["topic"], payload_of(case))
     monkeypatch.setattr(rig.table, "find", None)
     assert repr(rig.rows(case["topic"], payload_of(case))) == repr(first)
+
+
+def test_shapes_and_senders_that_alternate_take_the_fast_path(monkeypatch):
+    rig, radio = Rig(), {"model": "A", "mic": "CRC", "temperature_C": 1.5}
+    messages = [("radio", radio | {"id": n} | ({"humidity": 4} if n % 2 else {})) for n in range(20)]
+    messages += [("a", {"ts": NOW, "x": 1}), ("a", {"y": 2}), ("a", {"id": 3})]
+    first = rig.batch(messages)
+    rig.batch(messages)
+    monkeypatch.setattr(rig.table, "find", None)
+    assert repr(rig.batch(messages)) == repr(first)
 
 
 topics = st.text() | st.sampled_from([case["topic"] for case in CASES.values()] + ["planish/x/prefix"])

@@ -2,6 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from planish.messages import Batch
+from planish.notices import Fatal
 from planish.payloads import ReadRule, first_rule, matches
 from tests.payloads.harness import NOW, Rig
 
@@ -129,13 +130,13 @@ def test_a_forgotten_topic_asks_for_its_series_again():
 
 
 def test_endless_topics_and_shapes_fill_no_cache(monkeypatch):
-    monkeypatch.setattr("planish.payloads.reader._SPARE_PLANS", 50)
+    monkeypatch.setattr("planish.payloads.reader._SPARE_TOPICS", 50)
     monkeypatch.setattr("planish.payloads.shapes._MOST_BYTES", 10_000)
     rig = Rig(series=10)
     rig.batch((f"passer/{n}/id", "1") for n in range(200))
-    assert len(rig.reader._plans) <= 61
+    assert len(rig.reader._topics) <= 61
     rig.batch(("a", {f"pid{n}_id": 1}) for n in range(200))
-    assert len(rig.reader._shapes._known) <= 20
+    assert len(rig.reader._plans.shapes._known) <= 20
 
 
 def test_a_users_profile_adds_a_vendor(tmp_path):
@@ -154,5 +155,5 @@ def test_a_users_profile_adds_a_vendor(tmp_path):
 @pytest.mark.parametrize("text", ["topcis = []", "topics = [", 'topics = ["{a"]', '[field_roles]\ncountr = ["e"]'])
 def test_a_faulty_profile_is_named(tmp_path, text):
     (tmp_path / "acme.toml").write_text(text)
-    with pytest.raises(ValueError, match=r"acme\.toml"):
+    with pytest.raises(Fatal, match=r"acme\.toml"):
         Rig(folders=[tmp_path])

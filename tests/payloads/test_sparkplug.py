@@ -99,3 +99,24 @@ def test_remembered_births_are_bounded():
 def test_protobuf_is_not_loaded_until_needed():
     code = "import sys, planish.payloads; sys.exit('google.protobuf' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_nodes_death_takes_down_devices_whose_births_are_forgotten():
+    rig = Rig()
+    send(rig, "DBIRTH", {"name": b"x", "datatype": 9, "float_value": 1}, device="/a")
+    rig.reader.recall(b"")
+    assert [row.value for row in send(rig, "NDEATH", session(3))] == [OFFLINE]
+
+
+@pytest.mark.parametrize(("born", "died", "heeded"), [(3, 4, True), (255, 0, True), (0, 255, False)])
+def test_only_the_death_of_an_earlier_session_is_ignored(born, died, heeded):
+    rig = Rig()
+    send(rig, "NBIRTH", session(born), {"name": b"x", "datatype": 9, "float_value": 1})
+    assert bool(send(rig, "NDEATH", session(died))) == heeded
+
+
+def test_data_from_a_node_whose_birth_was_missed_keeps_its_devices_aliases():
+    rig = Rig()
+    send(rig, "DBIRTH", {"name": b"x", "alias": 1, "datatype": 9, "float_value": 1}, device="/a")
+    send(rig, "NDATA", {"name": b"y", "float_value": 1})
+    assert [row.value for row in send(rig, "DDATA", {"alias": 1, "float_value": 2}, device="/a")] == [2]

@@ -9,6 +9,7 @@ from ..samples import NO_STAMP, Refusal, Sample
 from ..stamps import Clock
 
 _ABSOLUTE = 2**28  # a smaller time is relative to now
+_CLOCK = Clock()
 _NEWEST_VERSION = 10
 _VALUES = frozenset(("v", "vb", "vs", "vd", "s"))
 
@@ -43,6 +44,7 @@ def read_pack(pack: Any, arrival: float) -> Iterator[Sample]:
     except (msgspec.ValidationError, OverflowError) as error:
         raise Refusal("bad_payload", f"SenML: {error}") from None
     timed = any(record.bt or record.t for record in records)
+    first_units: dict[str, str] = {}  # one name may carry several quantities, which only their units tell apart
     base_name, base_time, base_unit, base_value = "", 0.0, "", 0.0
     for labels, record in zip(pack, records, strict=True):
         if record.bver > _NEWEST_VERSION:
@@ -51,12 +53,14 @@ def read_pack(pack: Any, arrival: float) -> Iterator[Sample]:
         base_time = base_time if record.bt is None else record.bt
         base_unit = base_unit if record.bu is None else record.bu
         base_value = base_value if record.bv is None else record.bv
-        path, time = (base_name + record.n,), base_time + record.t
-        stamp = Clock().read(time if time >= _ABSOLUTE else arrival + time, arrival) if timed else NO_STAMP
+        name, time = base_name + record.n, base_time + record.t
+        stamp = _CLOCK.read(time if time >= _ABSOLUTE else arrival + time, arrival) if timed else NO_STAMP
         if record.v is not msgspec.UNSET:
             value = None if record.v is None else base_value + record.v
-            yield Sample(path, value, stamp, unit=base_unit if record.u is None else record.u)
+            unit = base_unit if record.u is None else record.u
+            path = (name, unit) if unit and first_units.setdefault(name, unit) != unit else (name,)
+            yield Sample(path, value, stamp, unit=unit)
         elif record.vb is not None:
-            yield Sample(path, record.vb, stamp)
+            yield Sample((name,), record.vb, stamp)
         elif not _VALUES.isdisjoint(labels):
-            yield Sample(path, None, why="a SenML sum, text or data")
+            yield Sample((name,), None, why="a SenML sum, text or data")

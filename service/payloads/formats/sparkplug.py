@@ -16,6 +16,7 @@ _TOPIC = re.compile(r"spBv1\.0/([^/]+)/([ND])(BIRTH|DATA|DEATH)/([^/]+)(/[^/]+)?
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}
 _LAST_READABLE_TYPE = 11  # Boolean
 _GOOD_QUALITY = 192
+_SESSIONS = 256  # bdSeq wraps
 _LONGEST_UNIT = 32
 _METRICS_PER_SERIES = 4  # births also list metrics that are never smoothed
 
@@ -62,8 +63,7 @@ class Sparkplug:
         self, sender: Address, payload: bytes, clock: Clock, arrival: float, learn: bool
     ) -> list[Sample | Refusal]:
         message = _wire().decode(payload)
-        known = self.nodes.get(sender.node, {}).get(sender.topic)
-        birth = Birth() if sender.verb == "BIRTH" or known is None else known
+        birth = Birth() if sender.verb == "BIRTH" else self._birth(sender)
         found: list[Sample | Refusal] = []
         for name, metric in self._flattened(message.metrics, "", birth):
             if len(found) >= self._limits.fields:
@@ -74,18 +74,19 @@ class Sparkplug:
                 found.append(_sample(name, metric, birth, clock.read(metric.timestamp or message.timestamp, arrival)))
             else:
                 found.append(Refusal("unknown_alias", "no birth has named this alias: ask the node for a rebirth"))
-        if learn and birth is not known:
+        if learn and sender.verb == "BIRTH":
             self._keep(sender, birth)
         return found
 
-    def dead(self, sender: Address, payload: bytes) -> list[str]:
-        """The data topics that a death silences. The will of an earlier session silences none."""
-        if sender.topic != sender.node:
-            return [sender.topic]
-        node = self.nodes.get(sender.node, {})
-        session = node.get(sender.node, Birth()).session
-        ended = [_session(metric) for metric in _wire().decode(payload).metrics if metric.name == b"bdSeq"]
-        return [] if ended and session not in (None, *ended) else sorted({sender.node, *node})
+    def is_stale(self, sender: Address, payload: bytes) -> bool:
+        """Whether a death is the will of a node's earlier session. That of a later one means a birth was missed."""
+        if (session := self._birth(sender).session) is None or sender.topic != sender.node:
+            return False
+        ended = (_session(metric) for metric in _wire().decode(payload).metrics if metric.name == b"bdSeq")
+        return any(0 < (session - one) % _SESSIONS < _SESSIONS // 2 for one in ended)
+
+    def _birth(self, sender: Address) -> Birth:
+        return self.nodes.get(sender.node, {}).get(sender.topic) or Birth()
 
     def _flattened(self, metrics: Any, prefix: str, birth: Birth) -> Iterator[tuple[str, Any]]:
         """Each metric by its full name, a template's members included. The name is empty if unknown."""
@@ -103,12 +104,12 @@ class Sparkplug:
                 yield from self._flattened(metric.template_value.metrics if name else (), f"{name}/", birth)
 
     def _keep(self, sender: Address, birth: Birth) -> None:
-        node = self.nodes.pop(sender.node, {})
-        self._size -= sum(old.size for old in node.values())
-        if sender.topic == sender.node:  # a new session, in which the devices are born again
-            node = {topic: Birth() for topic in node}
-        self.nodes[sender.node] = node | {sender.topic: birth}
-        self._size += sum(new.size for new in self.nodes[sender.node].values())
+        node = self.nodes[sender.node] = self.nodes.pop(sender.node, {})  # the longest unheard is forgotten first
+        # A node's birth opens a new session, in which its devices are born again.
+        for topic in list(node) if sender.topic == sender.node else node.keys() & {sender.topic}:
+            self._size -= node.pop(topic).size
+        node[sender.topic] = birth
+        self._size += birth.size
         while self._size > _METRICS_PER_SERIES * self._limits.series + self._limits.fields:
             self._size -= sum(old.size for old in self.nodes.pop(next(iter(self.nodes))).values())
 

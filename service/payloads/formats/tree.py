@@ -9,11 +9,14 @@ import msgspec
 from ..rules import Limits
 from ..samples import NO_STAMP, Path, Place, Refusal, Sample, Stamp, past_limit
 from ..stamps import Clock, is_date
+from ..values import read_value
 from ..vocabulary import VOCABULARY
 
 _TIMES = {name: rank for rank, name in enumerate(VOCABULARY.times + VOCABULARY.possible_times)}
 _LABELS = {name: rank for rank, name in enumerate(VOCABULARY.labels)}
 _UNITS = {name: rank for rank, name in enumerate(VOCABULARY.unit_fields)}
+_SUBJECTS = {name: rank for rank, name in enumerate(VOCABULARY.subjects)}
+_VALUES = VOCABULARY.carriers | {"v"}
 _NO_KEY = "-"
 _IS_TIME = "the time of the readings"
 IS_KEY = "tells the series apart"
@@ -91,13 +94,15 @@ class Tree:
             else:
                 scope = self._stamped(scope, where, raw)
         if is_element and not keyed and not self._layout.rows:
-            if label := self._label(node, place, timed=bool(found)):
-                path = (*path, label)
+            if labels := self._labels(node, place, timed=bool(found)):
+                path = (*path, *labels)
             elif not found:
                 path = (*path, str(index))
-        unit = self._unit(node, place)
+        unit, is_void = self._unit(node, place), self._is_void(node, place)
         for name, child in node.items():
-            own_unit = unit if unit and name.lower() in VOCABULARY.carriers else ""
+            own_unit = unit if unit and name.lower() in _VALUES else ""
+            if is_void and name.lower() in _VALUES and type(child) in (int, float, str):
+                child = None
             if columns and type(child) is list and len(child) == len(columns):
                 for row, value in enumerate(child):
                     self._visit(value, (*path, name), (*place, name, row), columns[row], None, own_unit)
@@ -159,13 +164,27 @@ class Tree:
         self.consulted.append(place)
         return key_text(value)
 
-    def _label(self, node: dict[str, Any], place: Place, timed: bool) -> str:
+    def _labels(self, node: dict[str, Any], place: Place, timed: bool) -> list[str]:
+        """What tells an element from the others in its array: whose it is, and what its value stands for."""
         for name in _ranked(node, _LABELS):
             # In a time batch a numeric id counts the rows, and a sensor's number may be its reading.
             counts = name.lower() == "id" and timed
             if type(node[name]) is str or (type(node[name]) in (int, float) and len(node) > 1 + timed and not counts):
-                return self._as_key(node[name], (*place, name))
-        return ""
+                names = dict.fromkeys([name, *self.subject(node, place)])
+                return [self._as_key(node[one], (*place, one)) for one in names]
+        return []
+
+    def subject(self, node: dict[str, Any], place: Place) -> list[str]:
+        """The fields that say what an object's nameless value is, as in {"type": "humidity", "value": 40}."""
+        names = [name for name in _ranked(node, _SUBJECTS) if type(node[name]) is str and _has_value(node)]
+        self.consulted += [(*place, name) for name in names]
+        return [name for name in names if _is_word(node[name])]
+
+    def _is_void(self, node: dict[str, Any], place: Place) -> bool:
+        """Gateways send a 0 or a stale value beside a bad quality."""
+        names = [name for name in node if name.lower() in VOCABULARY.quality_fields and type(node[name]) in (bool, str)]
+        self.consulted += [(*place, name) for name in names]
+        return any(str(node[name]).lower().startswith(("bad", "false")) for name in names)
 
     def _unit(self, node: dict[str, Any], place: Place) -> str:
         for name in _ranked(node, _UNITS):
@@ -173,6 +192,14 @@ class Tree:
                 self.consulted.append((*place, name))
                 return str(node[name])
         return ""
+
+
+def _has_value(node: dict[str, Any]) -> bool:
+    return any(name.lower() in _VALUES and name != "state" and type(node[name]) is not dict for name in node)
+
+
+def _is_word(text: str) -> bool:
+    return read_value(text, ".", binary=True) is None and text.lower().rstrip("0123456789") not in VOCABULARY.datatypes
 
 
 def key_text(value: object) -> str:
