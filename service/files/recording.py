@@ -51,14 +51,14 @@ class Recording:
 
         self._entities: dict[tuple[str, ...], int] = {}
         self.rows = Spool(folder, map(self._parse, self.tracked(sheet.rows.chunks(), "Parsing", progress)))
-        tally = trends.tally(self.rows.chunks(), ["t", *self.keys])
-        later, earlier = tally.select("up:t", "down:t").sum().row(0)
+        tally = trends.tally(self.rows.chunks(), ["t", *self.keys], len(self._entities))
+        _, later, earlier = tally[:, 0].sum(axis=0).tolist()
         self.newest_first: bool = earlier > later
         self.jumps_back: int = min(earlier, later)
         self.series = [
-            Series(tuple(filter(None, entity)), sheet.names[key], self._kind(entity, key, counts))
-            for entity, counts in zip(self._entities, tally.iter_rows(named=True), strict=True)
-            for key in self.keys
+            Series(tuple(filter(None, entity)), sheet.names[key], self._kind(entity, key, *counts))
+            for entity, by_key in zip(self._entities, tally[:, 1:].tolist(), strict=True)
+            for key, counts in zip(self.keys, by_key, strict=True)
         ]
         if not any(series.kind for series in self.series):
             raise FileError(f"no row has both a time and a number in {sheet.names[self.keys[0]]!r}: check --column")
@@ -72,6 +72,8 @@ class Recording:
 
     def _readings(self, chunk: pl.DataFrame, key: str) -> pl.Series:
         values = self._notations[key].read(chunk[key])
+        if not values.has_nulls():
+            return values
         unread = values.is_null().arg_true()
         return values.scatter(unread.filter(missing(chunk[key].gather(unread))), float("nan"))
 
@@ -91,10 +93,10 @@ class Recording:
         present = present.with_columns(entity=found)
         return rows.join(present, on=rows.columns, how="left", nulls_equal=True, maintain_order="left")["entity"]
 
-    def _kind(self, entity: tuple[str, ...], key: str, counts: dict[str, int]) -> Kind | None:
-        if not counts[f"count:{key}"]:
+    def _kind(self, entity: tuple[str, ...], key: str, count: int, ups: int, downs: int) -> Kind | None:
+        if not count:
             return None
-        rises, falls = (counts[f"{way}:{key}"] for way in (("down", "up") if self.newest_first else ("up", "down")))
+        rises, falls = (downs, ups) if self.newest_first else (ups, downs)
         name = self.sheet.names[key]
         names = (name, self._notations[key].unit, *(entity if is_generic(name) else ()))
         return trends.kind(names, rises, falls)

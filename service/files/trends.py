@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import polars as pl
 
+from ..jit import Ints
 from ..payloads.names import names_a_quantity
 from ..payloads.readings import Kind
 from .names import role
@@ -11,20 +13,18 @@ from .names import role
 _RISES_OF_A_COUNTER = 30
 
 
-def tally(chunks: Iterable[pl.DataFrame], keys: list[str]) -> pl.DataFrame:
-    """A row for each entity, in order, with `count:<key>`, `up:<key>` and `down:<key>` for each of these columns."""
-    entity, counts = pl.col("entity"), []
-    for key in keys:
-        value = pl.col(key).fill_nan(None)
-        follows = pl.when(value.is_not_null()).then(entity).forward_fill().shift() == entity
-        step = value - value.forward_fill().shift()
-        marks = {"count": value.is_not_null(), "up": follows & (step > 0), "down": follows & (step < 0)}
-        counts += [mark.alias(f"{name}:{key}") for name, mark in marks.items()]
-    total: list[pl.DataFrame] = []
+def tally(chunks: Iterable[pl.DataFrame], keys: list[str], entities: int) -> Ints:
+    """By entity and by column: how many numbers there are, how many rise from the one before, and how many fall."""
+    counts = np.zeros((entities * len(keys), 3), np.int64)
     for chunk in chunks:
-        marked = chunk.lazy().drop_nulls("entity").sort("entity", maintain_order=True).select(entity, *counts)
-        total = [pl.concat([*total, marked.group_by("entity").sum().collect()]).group_by("entity").sum()]
-    return total[0].sort("entity")
+        chunk = chunk.drop_nulls("entity").sort("entity", maintain_order=True)
+        values = chunk.select(keys).to_numpy().T
+        series = chunk["entity"].to_numpy() * len(keys) + np.arange(len(keys))[:, None]
+        series, values = series[~np.isnan(values)], values[~np.isnan(values)]
+        later, follows = series[1:], series[1:] == series[:-1]
+        rising, falling = later[follows & (values[1:] > values[:-1])], later[follows & (values[1:] < values[:-1])]
+        counts += np.column_stack([np.bincount(some, minlength=len(counts)) for some in (series, rising, falling)])
+    return counts.reshape(entities, len(keys), 3)
 
 
 def kind(names: tuple[str, ...], rises: int, falls: int) -> Kind:
