@@ -18,8 +18,8 @@ from .subjects import INPUT, MESSAGES, to_topic
 
 Method = Literal["tick", "resume"]
 
-_MOST_MESSAGES, _PULL_SECONDS = 4096, 1
-_PULL = json.dumps({"batch": _MOST_MESSAGES, "max_bytes": 8 << 20, "expires": _PULL_SECONDS * 10**9}).encode()
+_MOST_MESSAGES, _PULL_SECONDS = 1024, 1
+_PULL = json.dumps({"batch": _MOST_MESSAGES, "max_bytes": 2 << 20, "expires": _PULL_SECONDS * 10**9}).encode()
 _EXPIRED, _FULL = b"NATS/1.0 408", b"NATS/1.0 409 Message Size"
 _TIMERS: dict[str, Method] = {"$tick": "tick", "$resume": "resume"}  # no routed topic starts with $
 # A message's reply subject is $JS.ACK.stream.consumer.attempt.position.count.nanoseconds.unread

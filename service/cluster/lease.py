@@ -1,31 +1,40 @@
 """A worker's lease: a key that the server removes unless it is renewed."""
 
+import asyncio
 import time
+from contextlib import suppress
 
 from nats.js import JetStreamContext
 
+from .link import FAULTS
 from .subjects import WORKERS
 
 _STREAM = f"KV_{WORKERS}"  # behind the bucket; one request to it lists the keys
+_RENEWALS = 6  # in the length of a lease
 
 
 class Lease:
     def __init__(self, worker: str, seconds: float) -> None:
         self.worker = worker
-        self.renewals = 0  # since it last ran out
-        self._key, self._seconds, self._end = f"$KV.{WORKERS}.{worker}", seconds, 0.0
+        self._key, self._seconds = f"$KV.{WORKERS}.{worker}", seconds
+        self._start = self._end = 0.0
 
-    @property
-    def is_held(self) -> bool:
-        """Counted from asking, so it ends here before it ends at the server."""
-        return time.monotonic() < self._end
+    def held_since(self, moment: float) -> bool:
+        """Without a break, by the monotonic clock."""
+        return self._start <= moment and time.monotonic() < self._end
 
-    async def renew(self, js: JetStreamContext) -> list[str]:
-        """Return all workers that hold a lease, in order."""
-        asked = time.monotonic()
-        await js.publish(self._key)
-        self.renewals = self.renewals + 1 if self.is_held else 0
-        self._end = asked + self._seconds
+    async def keep(self, js: JetStreamContext) -> None:
+        while True:
+            asked = time.monotonic()  # counted from here, it ends for us before it does at the server
+            with suppress(*FAULTS):
+                await js.publish(self._key)
+                if not self.held_since(asked):
+                    self._start = asked
+                self._end = asked + self._seconds
+            await asyncio.sleep(asked + self._seconds / _RENEWALS - time.monotonic())
+
+    async def holders(self, js: JetStreamContext) -> list[str]:
+        """All workers that have a lease, in order."""
         keys = (await js.stream_info(_STREAM, subjects_filter=">")).state.subjects or ()
         return sorted({key.rpartition(".")[2] for key in (self._key, *keys)})
 

@@ -36,6 +36,8 @@ class Context(NamedTuple):
     lease: Lease
     status: Status
     notices: Notices
+    turn: asyncio.Lock  # to make an engine call; one for each pass of the event loop, so that the lease is not starved
+    transfer: asyncio.Lock  # of a snapshot; more at once would crowd out the samples
 
 
 class Partition:
@@ -46,13 +48,14 @@ class Partition:
         self._position = self._inspected = ledger.record.saved
         self._between_calls = asyncio.Lock()
         self._unsaved = 0  # messages
-        self._saved_at = time.monotonic()
+        self._taken_at = self._saved_at = time.monotonic()
         self._near_the_edge = False  # the stream may soon drop what a replay from the snapshot would need
 
     async def run(self) -> None:
         """Until it has been handed back, after `leaving` is set."""
         link, ledger = self._link, self._ledger
-        await ledger.restore(self.engine)
+        async with self._context.transfer:
+            await ledger.restore(self.engine)
         async with (
             open_feed(link, ledger.partition, self._position) as feed,
             link.tap() as receipts,
@@ -61,10 +64,10 @@ class Partition:
             outlet = Outlet(link, receipts, self._context.notices)
             tasks = group.create_task(self._relay(feed, outlet)), group.create_task(self._keep_time(feed))
             await self._keep_books()
+            await self._save()
             async with self._between_calls:
                 for task in tasks:
                     task.cancel()
-        await self._save()
         await ledger.write(owner="", delivered=max(self._position, ledger.record.delivered))
 
     def inspect(self, stream: StreamState) -> None:
@@ -93,9 +96,13 @@ class Partition:
 
     async def _apply(self, event: Timer | Batch, outlet: Outlet | None) -> None:
         """With no outlet, it is a replay of what has been delivered."""
-        _, lease, status, notices = self._context
-        outputs = call(self.engine, event, outlet is not None, notices)
-        if not lease.is_held:  # a successor may be ahead, and these would follow newer values
+        context, status = self._context, self._context.status
+        async with context.turn:
+            outputs = call(self.engine, event, outlet is not None, context.notices)
+            await asyncio.sleep(0)
+        if not context.lease.held_since(
+            self._taken_at
+        ):  # a successor may be ahead, and these would follow newer values
             raise BrokerError("the lease ran out")
         if outlet:
             await outlet.publish(outputs)
@@ -134,7 +141,8 @@ class Partition:
         return old or self._near_the_edge or self._unsaved > max(_REPLAY, _REPLAY_PER_SERIES * len(self.engine))
 
     async def _save(self) -> None:
-        async with self._between_calls:
-            self._unsaved, self._saved_at, self._near_the_edge = 0, time.monotonic(), False
-        await self._ledger.save(self.engine, self._position)  # which begins before the relay can run again
+        async with self._context.transfer:
+            async with self._between_calls:
+                self._unsaved, self._saved_at, self._near_the_edge = 0, time.monotonic(), False
+            await self._ledger.save(self.engine, self._position)  # which begins before the relay can run again
         self._context.status.snapshots.observe(time.monotonic() - self._saved_at)

@@ -5,6 +5,7 @@ import logging
 import random
 import re
 import secrets
+import time
 from collections import deque
 from contextlib import suppress
 from functools import partial
@@ -29,8 +30,8 @@ from .subjects import PARTITIONS
 log = logging.getLogger("planish")
 
 _ROUND = 0.5  # seconds
-_ROUNDS_TO_SETTLE = 2  # after an outage every lease has run out, and the others need a moment to renew theirs
-_FAREWELL = 8.0  # seconds for handing the partitions back
+_SETTLE = 1.0  # seconds; after an outage every lease has run out, and the others need a moment to renew theirs
+_FAREWELL = 5.0  # seconds for last snapshots; a partition that misses them is replayed from an earlier one
 
 
 async def serve(settings: Settings) -> None:
@@ -52,7 +53,7 @@ class Worker:
         self._settings, self._lease = settings, Lease(f"{name}-{secrets.token_hex(4)}", settings.cluster.lease)
         self.notices = Notices()
         self.status = Status(settings.broker.address, self._lease.worker, lags=[None] * settings.cluster.partitions)
-        self._context = Context(settings, self._lease, self.status, self.notices)
+        self._context = Context(settings, self._lease, self.status, self.notices, asyncio.Lock(), asyncio.Lock())
         self._running: dict[int, tuple[Partition, asyncio.Task[None]]] = {}
         self._engines: dict[int, Engine] = {}
         self._totals = Engine(settings, self.notices, "")  # has no series, and keeps the counts of engines that left
@@ -81,7 +82,7 @@ class Worker:
 
     async def _work(self, link: Link) -> None:
         """Until the link is lost."""
-        bucket = None
+        bucket, renewing = None, asyncio.create_task(self._lease.keep(link.js))
         try:
             while link.is_connected:
                 try:
@@ -95,17 +96,21 @@ class Worker:
                 await asyncio.sleep(_ROUND)
         except asyncio.CancelledError:
             self.status.broker_fault = "stopping"
+            await self._hand_back()
+            renewing.cancel()
             with suppress(*FAULTS):
-                await asyncio.wait_for(self._hand_back(link), _FAREWELL)
+                await self._lease.give_up(link.js)
             raise
         finally:
+            renewing.cancel()
             await self._drop(*self._running)
 
     async def _share_out(self, link: Link, bucket: KeyValue) -> None:
         lease, count = self._lease, self._settings.cluster.partitions
-        workers = await lease.renew(link.js)
-        if not lease.renewals:
-            await self._drop(*self._running)
+        workers = await lease.holders(link.js)
+        if not lease.held_since(time.monotonic() - _SETTLE):
+            self.status.broker_fault = self.status.broker_fault or "waiting for a lease"
+            return
         running = set(self._running)  # before reading, as one may hand itself back meanwhile
         ledgers = [Ledger(link, bucket, number) for number in range(count)]
         await asyncio.gather(*(ledger.read() for ledger in ledgers))
@@ -117,14 +122,13 @@ class Worker:
         share = fair_share(count, workers, lease.worker)
         for partition in staying[share:]:
             partition.leaving.set()
-        if lease.renewals >= _ROUNDS_TO_SETTLE:
-            free = [ledger for ledger in ledgers if ledger.record.owner not in workers]
-            random.shuffle(free)  # so that workers seldom reach for the same one
-            await asyncio.gather(*(self._take(link, ledger) for ledger in free[: max(0, share - len(staying))]))
-            if self.status.broker_fault:
-                self.status.broker_fault, self._was_ready = "", True
-                self._reported.clear()
-                log.info("ready: subscribed at %s as %s, one of %d", self.status.broker, lease.worker, len(workers))
+        free = [ledger for ledger in ledgers if ledger.record.owner not in workers]
+        random.shuffle(free)  # so that workers seldom reach for the same one
+        await asyncio.gather(*(self._take(link, ledger) for ledger in free[: max(0, share - len(staying))]))
+        if self.status.broker_fault:
+            self.status.broker_fault, self._was_ready = "", True
+            self._reported.clear()
+            log.info("ready: subscribed at %s as %s, one of %d", self.status.broker, lease.worker, len(workers))
 
     async def _take(self, link: Link, ledger: Ledger) -> None:
         """The write fails if another worker came first, and makes the last owner's writes fail if not."""
@@ -152,11 +156,12 @@ class Worker:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _hand_back(self, link: Link) -> None:
+    async def _hand_back(self) -> None:
         for partition, _ in self._running.values():
             partition.leaving.set()
-        await asyncio.gather(*(task for _, task in self._running.values()), return_exceptions=True)
-        await self._lease.give_up(link.js)
+        if self._running:
+            await asyncio.wait([task for _, task in self._running.values()], timeout=_FAREWELL)
+        await self._drop(*self._running)
 
     def _report(self, error: BaseException) -> None:
         fault = explained(error)
