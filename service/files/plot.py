@@ -64,6 +64,8 @@ class Plot:
             figure.savefig(file, format=form, dpi=110)
 
     def _draw(self, axes: Axes, points: pl.DataFrame) -> None:
+        if points.is_empty():
+            return
         if self._recording.newest_first:
             points = points.reverse()
         # A few rows from an unset clock would squeeze all the others into a corner.

@@ -98,7 +98,7 @@ def test_standard_input():
 
 
 def test_wild_times_and_values_do_not_spoil_a_plot(run, source):
-    rows = "time,v\n1e30,1\n1700000000,1e308\n1700000001,-1e308\n1700000002,3\n1700000003,3\n"
+    rows = "time,v,w\n1e30,1,2\n1700000000,1e308,2\n1700000001,-1e308,1e308\n1700000002,1e308,3\n1700000003,,3\n"
     assert run(rows, "--plot", source.with_suffix(".png"))["v_flag"][0] == "unreadable"
 
 
