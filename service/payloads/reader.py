@@ -117,9 +117,8 @@ class Reader:
         given = self._interpreter.entities.describe(source.topic, source.field)
         if given.unit or not source.unit:
             return given
-        return msgspec.structs.replace(
-            given, unit=source.unit, device_class=VOCABULARY.device_classes.get(source.unit, "")
-        )
+        device_class = VOCABULARY.device_classes.get(source.unit, "")
+        return msgspec.structs.replace(given, unit=source.unit, device_class=device_class)
 
     def redescribed(self) -> set[str]:
         """The topics and filters for which `describe` has changed since the last call."""
@@ -185,7 +184,8 @@ class Reader:
 
     def _report(self, topic: str, message: Message) -> None:
         if message.refused:
-            for (field, reason, why), count in Counter((f, one.reason, one.why) for f, one in message.refused).items():
+            faults = Counter((field, refusal.reason, refusal.why) for field, refusal in message.refused)
+            for (field, reason, why), count in faults.items():
                 self._notices.refuse(reason, topic, why, field, count)
         for sample, why in message.skipped[:_MOST_TOLD_AT_ONCE]:
             is_used = sample and sample.why and message.document  # as a time or a key

@@ -1,15 +1,14 @@
 """Keeps apart the devices that share a topic when no rule or profile gives a key."""
 
-import re
 from typing import Any
 from zlib import crc32
 
 from .formats.tree import IS_KEY, Tree, key_text
-from .values import read_value
+from .values import is_position, read_value
 from .vocabulary import VOCABULARY
 
 _MOST_TOPICS = 20_000
-_POSITION = re.compile(r"[-+0-9.°NS ]+[,; ][-+0-9.°EW, ]+")
+_SENDERS = frozenset(VOCABULARY.senders + VOCABULARY.places)
 
 
 class Senders:
@@ -21,7 +20,7 @@ class Senders:
     def separate(self, topic: str, document: dict[str, Any], walked: Tree, learn: bool) -> str | None:
         """Returns what the sender says that it measures, or None if the document names no sender."""
         subject = walked.subject(document, ())
-        named = [name for name in document if name.lower() in VOCABULARY.senders]
+        named = [name for name in document if name.lower() in _SENDERS]
         scalars = [name for name in named if type(document[name]) not in (dict, list)]
         walked.consulted += [(name,) for name in scalars]
         identifying = {name for name in scalars if _identifies(name, document[name])}.union(subject)
@@ -40,7 +39,7 @@ class Senders:
 
 
 def _identifies(name: str, value: object) -> bool:
-    """Under a name such as "sensor", a number or a state is more likely a reading, and a pair a position."""
+    """Under a name such as "sensor", a number or a state is more likely a reading."""
     if value is not None and name.lower().endswith(("id", "eui", "mac")):
         return True
-    return read_value(value, ".", binary=True) is None and not _POSITION.fullmatch(str(value))
+    return read_value(value, ".", binary=True) is None and not is_position(value)

@@ -11,6 +11,7 @@ _GROUPED = {
     ".": re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?"),
     ",": re.compile(r"[1-9][0-9]{0,2}(\.[0-9]{3})+(,[0-9]*)?"),
 }
+_POSITION = re.compile(r"[-+]?[0-9]+\.[0-9]+[°NS ]*[,; ][-+0-9.°EW, ]+")
 _UNIT = "(?:[pnuµμmcdhkMG]?(?:{})[23²³]?)".format("|".join(map(re.escape, VOCABULARY.units)))
 _UNITS = re.compile(rf"{_UNIT}(?:[/·]{_UNIT}){{0,2}}", re.IGNORECASE)
 
@@ -21,6 +22,11 @@ def as_float(number: object) -> float:
         return float(number)  # type: ignore[arg-type]
     except OverflowError:
         return inf
+
+
+def is_position(raw: object) -> bool:
+    """Coordinates in text, which change too often to name anything."""
+    return type(raw) is str and _POSITION.fullmatch(raw) is not None
 
 
 def read_value(raw: object, decimal: str | None, binary: bool) -> tuple[float, str] | None:

@@ -153,3 +153,36 @@ def test_a_restart_keeps_a_zero_and_a_long_outage_leaves_no_stale_level():
     rig.send_each("a", [50, 50])
     values = rig.outputs("a", "value")
     assert (values[:2], values[-1]) == ([0, 0], pytest.approx(50))
+
+
+@settings(max_examples=10)
+@given(SEEDS)
+def test_a_chain_of_snapshots_survives_evictions_shared_topics_and_failures(seed):
+    rng = np.random.default_rng(seed)
+    options = {"topics": ["#"], "rules": [{"topic": "r1/#", "pipeline": "3"}], "limits": {"series": 6}}
+
+    def carry_on(rigs):
+        for _ in range(8):
+            room, value, after = f"r{rng.integers(4)}", rng.normal(), int(rng.choice([0, 1, 40_000]))
+            message = [(room, {"x": value}), (f"{room}/x", value), (f"{room}/status", b"offline")][rng.integers(3)]
+            for rig in rigs:
+                rig.send(*message, after)
+
+    rig, blobs = Rig(**options), []
+    for _ in range(10):
+        carry_on([rig])
+        written = []
+        snapshot = rig.engine.snapshot(written.append, full=False)
+        snapshot.step()
+        carry_on([rig])
+        if rng.random() < 0.3:
+            snapshot.abandon()
+            continue
+        while not snapshot.step():
+            pass
+        blobs += written
+    other = rig.restarted(blobs + rig.save(full=False), **options)
+    rig.heard.clear()
+    for _ in range(5):
+        carry_on([rig, other])
+    assert other.heard == rig.heard

@@ -159,6 +159,9 @@ def test_a_value_of_bad_quality_is_missing_and_not_zero(good, bad):
         ([{"name": name, "type": "Float32", "value": 1} for name in "ab"], ["a.value", "b.value"]),
         ([{"type": "report", "measurementId": n, "x": 1} for n in (4097, 4098)], ["4097.x", "4098.x"]),
         ([{"ts": NOW, "parameter": name, "value": 1} for name in ("no2", "o3")], ["no2.value", "o3.value"]),
+        ([{"ts": NOW, "machineId": name, "x": 1} for name in "ab"], ["a.x", "b.x"]),
+        ([{"ts": NOW + n, "location": f"52.{n},4.4", "x": 1} for n in range(2)], ["x", "x"]),
+        ([{"room": "loft", "id": name, "x": 1} for name in "ab"], ["loft.a.x", "loft.b.x"]),
         ([{"bn": "x", "bu": "%RH", "v": 1}, {"u": "lat", "v": 1}], ["x", "x.lat"]),
     ],
 )

@@ -86,3 +86,8 @@ def test_a_radiator_valves_settings_are_left_alone():
     settings = "open_window_temperature deadzone_temperature external_temperature_input day_of_week position"
     payload = dict.fromkeys([*settings.split(), "local_temperature", "pi_heating_demand"], 5)
     assert list(Rig().values("zigbee2mqtt/valve", payload)) == ["local_temperature", "pi_heating_demand"]
+
+
+def test_the_winds_direction_is_an_angle_however_it_is_nested():
+    messages = [("a", {"wind": {"deg": 1, "speed": 1}}), ("roof/wind/direction", "1"), ("roof/wind_deg", "1")]
+    assert [row.source.kind for row in Rig().batch(messages)] == ["angle", "measurement", "angle", "angle"]

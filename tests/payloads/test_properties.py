@@ -14,13 +14,13 @@ from tests.payloads.test_cases import CASES, payload_of
 NAMES = [
     *("value", "ts", "t", "time", "state", "id", "name", "unit", "temp", "energy", "a.b", "", 'q"', "0", "online"),
     *("model", "mic", "n", "v", "bn", "bt", "fields", "tags", "timestamp", "linkquality", "last_seen", "stamp"),
-    *("sensor", "device_id", "type", "q", "quality"),
+    *("sensor", "device_id", "type", "q", "quality", "room"),
 ]
 LEAVES = [
     *(0, 1, 3, -2.5, 21.5, 3.0, 86400123, NOW, NOW + 1, int(NOW * 1000), int(NOW) * 10**9, 2**53, 2**53 + 1, 10**400),
     *(None, True, False, "", "19.80", "7", "007", "1,5", "1,234", "1.234", "nan", "ON", "offline", "a", "b", "5 °C"),
     *("1773480600", "2026-03-14T09:30:00Z", "2026-03-14 10:30:00", "1970-01-01T00:00:19Z", math.inf),
-    *("BAD", "kWh", "float"),
+    *("BAD", "kWh", "float", "52.1,4.4"),
 ]
 TOPICS = ["a/b", "a/state", "a/status", "a/online", "a/energy", "zigbee2mqtt/x", "rtl_433/h/events", "N/1/a/0/State"]
 STEADY = [

@@ -1,7 +1,9 @@
 import re
 import subprocess
+import time
 from pathlib import Path
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from planish.status import Status
@@ -38,6 +40,7 @@ async def test_counts_and_values(connect):
     assert values(text, "refused_total", "reason")["unreadable"] == 2
     assert values(text, "series", "state") == {"online": 4, "offline": 0, "unknown": 0}
     assert values(text, "series_value", "series")["smooth/attic"] == rig.outputs("attic", "value")[-1]
+    assert values(text, "last_message_age_seconds")[None] == pytest.approx(time.time() - rig.now, abs=60)
     buckets = values(text, "latency_seconds_bucket", "le")
     assert (buckets["0.001"], buckets["0.0025"], buckets["+Inf"]) == (0, 5, 5)
 

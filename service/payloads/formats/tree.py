@@ -9,13 +9,19 @@ import msgspec
 from ..rules import Limits
 from ..samples import NO_STAMP, Path, Place, Refusal, Sample, Stamp, past_limit
 from ..stamps import Clock, is_date
-from ..values import read_value
+from ..values import is_position, read_value
 from ..vocabulary import VOCABULARY
 
-_TIMES = {name: rank for rank, name in enumerate(VOCABULARY.times + VOCABULARY.possible_times)}
-_LABELS = {name: rank for rank, name in enumerate(VOCABULARY.labels)}
-_UNITS = {name: rank for rank, name in enumerate(VOCABULARY.unit_fields)}
-_SUBJECTS = {name: rank for rank, name in enumerate(VOCABULARY.subjects)}
+
+def _ranks(names: tuple[str, ...]) -> dict[str, int]:
+    return {name: rank for rank, name in enumerate(names)}
+
+
+_TIMES = _ranks(VOCABULARY.times + VOCABULARY.possible_times)
+_PLACES = _ranks(VOCABULARY.places)
+_LABELS = _ranks(VOCABULARY.senders + VOCABULARY.labels)
+_SUBJECTS = _ranks(VOCABULARY.subjects)
+_UNITS = _ranks(VOCABULARY.unit_fields)
 _VALUES = VOCABULARY.carriers | {"v"}
 _NO_KEY = "-"
 _IS_TIME = "the time of the readings"
@@ -165,13 +171,19 @@ class Tree:
         return key_text(value)
 
     def _labels(self, node: dict[str, Any], place: Place, timed: bool) -> list[str]:
-        """What tells an element from the others in its array: whose it is, and what its value stands for."""
-        for name in _ranked(node, _LABELS):
+        """What tells an element from the others in its array: where it is, whose, and what its value stands for."""
+        best = (name for ranks in (_PLACES, _LABELS) for name in self._best_label(node, place, ranks, timed))
+        names = dict.fromkeys([*best, *self.subject(node, place)])
+        return [self._as_key(node[name], (*place, name)) for name in names]
+
+    def _best_label(self, node: dict[str, Any], place: Place, ranks: dict[str, int], timed: bool) -> list[str]:
+        for name in _ranked(node, ranks):
             # In a time batch a numeric id counts the rows, and a sensor's number may be its reading.
             counts = name.lower() == "id" and timed
-            if type(node[name]) is str or (type(node[name]) in (int, float) and len(node) > 1 + timed and not counts):
-                names = dict.fromkeys([name, *self.subject(node, place)])
-                return [self._as_key(node[one], (*place, one)) for one in names]
+            if is_position(node[name]):
+                self.consulted.append((*place, name))
+            elif type(node[name]) is str or (type(node[name]) in (int, float) and len(node) > 1 + timed and not counts):
+                return [name]
         return []
 
     def subject(self, node: dict[str, Any], place: Place) -> list[str]:
