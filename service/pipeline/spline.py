@@ -65,6 +65,7 @@ def _smooth(
         if ready:
             samples[released] = held[row, (window.seen - 1 - window.waiting) % slots]
             output = samples[released]
+            output.row = row  # a series may be restored to another row
             value, slope, sigma = estimate(window, t, y)
             if isfinite(value + slope):  # readings near the largest float overflow, and pass as they are
                 output.value, output.slope, output.sigma = value, slope, sigma if isfinite(sigma) else 0.0
@@ -122,7 +123,7 @@ class Spline(Stage):
             outputs = samples if released == len(samples) else samples[:released]
             if row < 0:
                 return np.concatenate([*parts, outputs], dtype=SAMPLE) if parts else outputs
-            parts += outputs, _curve(windows[row], history[row], held[row])
+            parts += outputs, _curve(row, windows[row], history[row], held[row])
             samples = samples[taken:]
 
     def finish(self, state: Columns, rows: Ints) -> Records:
@@ -144,7 +145,7 @@ class Spline(Stage):
         return rules
 
 
-def _curve(window: Record, history: Floats, held: Records) -> Records:
+def _curve(row: int, window: Record, history: Floats, held: Records) -> Records:
     """The points of a window that has just been refitted."""
     count, end, seen = window["refitted"], window["end"], window["seen"]
     t, y = history[:, end - count : end]
@@ -155,6 +156,6 @@ def _curve(window: Record, history: Floats, held: Records) -> Records:
         fitted, sigma = y - curve.residual, np.sqrt(window["variance"] / (w + curve.certainty))
     for field, values, otherwise in ("value", fitted, y), ("slope", curve.slope, 0.0), ("sigma", sigma, 0.0):
         points[field] = np.where(np.isfinite(values), values, otherwise)
-    points["flag"] = Flag.CURVE
+    points["row"], points["flag"] = row, Flag.CURVE
     points["flag"][-1] = Flag.CURVE_END
     return points

@@ -54,6 +54,7 @@ def _filter(
             if np.isnan(value):
                 break
             out[count] = held[row, series.sent % slots]
+            out[count].row = row  # a series may be restored to another row
             out[count].value = series.previous = value
             if capped:
                 out[count].flag = Flag.CAPPED

@@ -186,3 +186,16 @@ def test_a_chain_of_snapshots_survives_evictions_shared_topics_and_failures(seed
     for _ in range(5):
         carry_on([rig, other])
     assert other.heard == rig.heard
+
+
+@pytest.mark.parametrize("pipeline", ["3RH", [{"stage": "spline", "lag": 3, "window": 8, "curve": True}]])
+def test_held_samples_follow_a_series_that_is_restored_to_another_row(pipeline):
+    rig = Rig(pipeline=pipeline, limits={"series": 2})
+    rig.send("evicted", 1)
+    rig.send_each("kept", range(30), every=3600)
+    other = rig.restarted(rig.save(), pipeline=pipeline)
+    rig.heard.clear()
+    for one in (rig, other):
+        one.send("new", 1)
+        one.send_each("kept", range(10))
+    assert other.heard == rig.heard
