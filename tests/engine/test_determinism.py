@@ -182,6 +182,7 @@ def test_a_chain_of_snapshots_survives_evictions_shared_topics_and_failures(seed
             pass
         blobs += written
     other = rig.restarted(blobs + rig.save(full=False), **options)
+    other.engine.next_timer = rig.engine.next_timer  # as the journal's ticks would have it
     rig.heard.clear()
     for _ in range(5):
         carry_on([rig, other])
