@@ -4,11 +4,11 @@ import json
 import time
 from bisect import bisect_right
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import lru_cache
 from typing import Literal
 
-from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
+from nats.js.api import AckPolicy, ConsumerConfig, ConsumerInfo, DeliverPolicy
 
 from ..messages import Batch
 from ..state.journal import Timer
@@ -100,6 +100,14 @@ async def open_feed(link: Link, partition: int, after: int) -> AsyncIterator[Fee
         num_replicas=1,
         mem_storage=True,
     )
-    consumer = await link.js.add_consumer(MESSAGES, config)
+    consumer = await _add_consumer(link, config)
     async with link.tap() as tap:
         yield Feed(link, tap, partition, consumer.name, consumer.num_pending or 0)
+
+
+async def _add_consumer(link: Link, config: ConsumerConfig) -> ConsumerInfo:
+    """It is placed at random, even on a dead server, and then no answer comes."""
+    for timeout in (0.5, 0.5, 1, 2):
+        with suppress(TimeoutError):
+            return await link.js.add_consumer(MESSAGES, config, timeout)
+    return await link.js.add_consumer(MESSAGES, config)

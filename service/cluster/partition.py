@@ -100,9 +100,7 @@ class Partition:
         async with context.turn:
             outputs = call(self.engine, event, outlet is not None, context.notices)
             await asyncio.sleep(0)
-        if not context.lease.held_since(
-            self._taken_at
-        ):  # a successor may be ahead, and these would follow newer values
+        if not context.lease.held_since(self._taken_at):  # a successor may already have published newer values
             raise BrokerError("the lease ran out")
         if outlet:
             await outlet.publish(outputs)

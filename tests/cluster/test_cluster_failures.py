@@ -57,14 +57,10 @@ async def stream_leader(js):
 
 async def accepted(js):
     """The topics and payloads in the stream, less the timers."""
-    subscription = await js.subscribe("$PLANISH.in.>", stream="$MQTT_msgs", ordered_consumer=True)
-    messages, pending = [], True
-    while pending:
-        message = await subscription.next_msg(20)
-        pending = message.metadata.num_pending
-        if message.data:
-            messages.append(("/".join(message.subject.split(".")[3:]), message.data))
-    return messages
+    last = (await js.stream_info("$MQTT_msgs")).state.last_seq
+    stored = [await js.get_msg("$MQTT_msgs", position) for position in range(1, last + 1)]
+    inputs = [message for message in stored if message.subject.startswith("$PLANISH.in.") and message.data]
+    return [("/".join(message.subject.split(".")[3:]), message.data) for message in inputs]
 
 
 def unbroken_outputs(folder, messages):
