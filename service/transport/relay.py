@@ -14,6 +14,7 @@ from ..state.receipts import Receipts
 from ..state.recorder import Recorder
 from ..status import Status
 from .connection import Connection
+from .inbox import BATCH
 from .subscriptions import Subscriptions
 
 _MOST_UNSENT = 200_000  # outputs that draining may pile up
@@ -27,8 +28,10 @@ class _Parcel(NamedTuple):
     owed: list[int | None]  # of all that came with it, repeats and strays included
 
 
-def _pause_after(messages: int) -> float:
-    """Each batch has a fixed cost, so small ones are worth a short wait; less so when traffic is light anyway."""
+def _pause_after(messages: int, seconds: float) -> float:
+    if seconds > 0.01:
+        return 0.002  # an HTTP request takes several turns of the loop, and should not wait for a slow batch at each
+    # Each batch has a fixed cost, so small ones are worth a short wait; less so when traffic is light anyway.
     return 0.001 if messages < 16 else 0.003 if messages < 256 else 0
 
 
@@ -55,13 +58,7 @@ class Relay:
             if connection.congested or connection.fault:
                 await connection.wait()
             elif self._parcel or connection.inbox:
-                behind, pause = connection.inbox.holds_a_batch, _pause_after(len(connection.inbox))
-                if not await self._relay_batch():
-                    await self._listen(_RETRY)
-                    continue
-                if not (behind or connection.inbox):
-                    await self._tick_if_due()
-                await (connection.gather(pause) if pause and not (behind or connection.congested) else asyncio.sleep(0))
+                await self._step()
             else:
                 await connection.wait(min(_LONGEST_SLEEP, max(0, engine.next_timer - time.time())))
                 if not connection.inbox and not connection.fault:
@@ -83,6 +80,17 @@ class Relay:
         while self._connection.inbox:
             left.append(self._unpack(*self._connection.inbox.take()))
         return sum(len(parcel.batch) - sum(map(bool, parcel.packet_ids)) for parcel in left)
+
+    async def _step(self) -> None:
+        connection, started = self._connection, time.monotonic()
+        behind, messages = connection.inbox.holds_a_batch, len(connection.inbox)
+        if not await self._relay_batch():
+            return await self._listen(_RETRY)
+        if not (behind or connection.inbox):
+            await self._tick_if_due()
+        if not connection.congested:
+            pause = _pause_after(BATCH if behind else messages, time.monotonic() - started)
+            await (connection.gather(pause) if pause else asyncio.sleep(0))
 
     async def _relay_batch(self) -> bool:
         """False if the journal cannot be written."""

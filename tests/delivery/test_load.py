@@ -38,7 +38,7 @@ def test_memory_stays_flat_under_ten_times_too_much_input(tmp_path, broker, qos)
         assert max(memory) < memory[0] + 100
         if SOAK:
             third = len(memory) // 3  # the first goes to filling up
-            assert median(memory[-third:]) < median(memory[third:-third]) + 10
+            assert median(memory[-third:]) < median(memory[third:-third]) + 32  # a refilled inbox
             assert max(waits) < 1
         if qos == 0:
             assert metric(daemon, 'reason="overload"') > 0
