@@ -32,7 +32,9 @@ def explained(fault: BaseException) -> BrokerError:
         return BrokerError("the server did not answer in time")
     if "authorization violation" in str(fault).lower():
         return BrokerError("the login was refused: check broker.username and broker.password", lasting=True)
-    return network_fault(fault)
+    if isinstance(fault, OSError) and not isinstance(fault, ConnectionResetError):
+        return network_fault(fault)
+    return BrokerError(str(fault) or repr(fault))
 
 
 @contextmanager

@@ -58,6 +58,7 @@ class Worker:
         self._engines: dict[int, Engine] = {}
         self._totals = Engine(settings, self.notices, "")  # has no series, and keeps the counts of engines that left
         self.view = View(self._totals, self._engines.values())
+        self._balanced: tuple[list[str], set[int]] | None = None  # workers and partitions that left nothing to do
         self._connections, self._was_ready = 0, False
         self._reported: set[str] = set()  # since it was last ready
         warm_up(self._totals)
@@ -112,6 +113,9 @@ class Worker:
             self.status.broker_fault = self.status.broker_fault or "waiting for a lease"
             return
         running = set(self._running)  # before reading, as one may hand itself back meanwhile
+        if self._balanced == (workers, running) and not self.status.broker_fault:
+            return
+        self._balanced = None
         ledgers = [Ledger(link, bucket, number) for number in range(count)]
         await asyncio.gather(*(ledger.read() for ledger in ledgers))
         ours = [ledger for ledger in ledgers if ledger.record.owner == lease.worker]
@@ -125,6 +129,8 @@ class Worker:
         free = [ledger for ledger in ledgers if ledger.record.owner not in workers]
         random.shuffle(free)  # so that workers seldom reach for the same one
         await asyncio.gather(*(self._take(link, ledger) for ledger in free[: max(0, share - len(staying))]))
+        if len(ours) == len(running) == share:
+            self._balanced = workers, running
         if self.status.broker_fault:
             self.status.broker_fault, self._was_ready = "", True
             self._reported.clear()
