@@ -15,6 +15,9 @@ lint: .venv/with-tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: .venv/with-tools
+	$(BIN)/python -m bench.cluster
+
 # Pins the newest versions that work together.
 constraints:
 	rm -rf .venv

@@ -62,6 +62,10 @@ def check(config: Config = None) -> None:
     from ..settings import load
 
     settings = load(config)
+    if settings.broker.parts.scheme == "nats":
+        from ..cluster import routing
+
+        routing.check(settings)
     directory = Engine(settings, Notices(), "").directory
     echo(f"broker: {settings.broker.address}{'' if settings.broker.url else ' (embedded)'}")
     echo(f"subscriptions: {', '.join(settings.subscriptions)}")
