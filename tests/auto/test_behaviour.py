@@ -221,3 +221,18 @@ def test_a_reading_that_sinks_to_zero_gives_zero_and_not_less(noise):
     value = run(y).value
     assert value[101:].min() == 0
     assert set(value[116:]) == {0}
+
+
+def test_a_clean_ramp_that_ends_between_two_samples_is_not_overshot():
+    y = np.maximum(101 - 2 * T, 0)
+    assert run(y).value[2:] == pytest.approx(y[2:], abs=1e-6)
+
+
+def test_a_clean_staircase_is_unchanged_but_for_the_first_sample_of_each_stair():
+    y, steady = T // 10, T % 10 != 0
+    assert run(y).value[steady].tolist() == y[steady].tolist()
+
+
+@pytest.mark.parametrize("slope", [1.02, 1.1, 2.05])
+def test_a_rounded_ramp_that_never_repeats_is_not_doubted(slope):
+    assert set(run(np.round(slope * T)).flag[50:]) == {"ok"}

@@ -139,6 +139,19 @@ def blend(bank: Record, noise: float) -> Past:
     return Past(1 / (least + max(of_value - lever * of_both, 0.0)), lever, value - lever * slope, 1 / of_slope, slope)
 
 
+@inline
+def error(bank: Record, blended: Past) -> float:
+    """The standard error of the blend's value, in deviations of the noise.
+
+    A quarter of a spline's variance at its newest point is for bending at random. Smooth signals bend more
+    predictably, so half of that is counted.
+    """
+    sloped = 0.0
+    for k in range(COUNT):
+        sloped += bank.share[k] * SLOPED[k]
+    return sqrt(uncertainty(blended) * (1 - sloped / 8))
+
+
 @kernel
 def renew(bank: Record, blended: Past, seen: int) -> None:
     """Restart from the blend each model that is now less likely than a switch to it at this very sample.

@@ -5,6 +5,7 @@ from math import sqrt
 import numpy as np
 
 from ...filters.hanning import hanning_at
+from ...filters.median import middle
 from ...filters.repeated import repeated_median
 from ...jit import Floats, Record, inline, kernel
 
@@ -23,13 +24,17 @@ _RECENT = 12  # readings that show a change in the noise
 _CLIP = 3.5  # deviations
 _MEAN_RATIO = 0.8  # of the roughness to the noise, if that is normal
 _CHANGED = 0.5  # an excess that unchanged noise seldom reaches
-_MEDIAN_RESIDUAL = 0.45  # of normal noise from its 3RH, in deviations
+_MEDIAN_DISTANCE = 0.3  # of normal noise from its 3RH or a neighbour, in deviations
+_GROWN = 3  # times; the median of so few distances can be out by nearly as much
+_OPENNESS = 31  # deviations; divided by the evidence, how rough an outlier can be and still be measured
+_FINEST = 1e-4  # of a change between readings
 
 
 @inline
-def deviation(noise: Record, reading: float, previous: float) -> float:
-    """The noise, but no less than the rounding error of such readings."""
-    return float(max(noise.size, 1e-13 * min(abs(reading), abs(previous)), 1e-300))
+def deviation(noise: Record, reading: float, previous: float, count: float) -> float:
+    """The noise, but never so small that the rounding error of a float, which depends on the unit, could matter."""
+    change = count or abs(reading / 2 - previous / 2)
+    return float(max(noise.size, _FINEST * change, 1e-13 * min(abs(reading), abs(previous)), 1e-300))
 
 
 @inline
@@ -52,15 +57,19 @@ def guess(noise: Record, times: Floats, values: Floats) -> None:
     first, second, third = values[-3], values[-2], values[-1]
     distances = abs(second - first), abs(third - second), abs(third - first)
     if len(values) == 3:
-        reset(noise, min(2 * min(distances), 100 * roughness(times, values)))  # a clean ramp has no noise
+        least = min(distances)
+        reset(noise, middle(_FINEST * least, 3 * roughness(times, values), 1.5 * least))  # a ramp's rise is not noise
+        noise.evidence = 0.5
     elif 10 * max(distances) < noise.size:
         reset(noise, max(distances))
 
 
 @inline
-def measure(noise: Record, times: Floats, values: Floats, size: float, count: float) -> None:
-    """Learn from the last three readings, which are trusted, given the present `deviation` and the sensor's count."""
+def measure(noise: Record, times: Floats, values: Floats, size: float, count: float, trusted: bool) -> None:
+    """Learn from the last three readings, given the present `deviation` and the sensor's count."""
     rough = roughness(times, values)
+    if not trusted and rough * noise.evidence > _OPENNESS * size:
+        return  # a spike; but on little evidence, a modest outlier more likely shows that the noise was underrated
     ratio = min(rough / size, _CLIP)
     noise.evidence = min(noise.evidence + 1, _MEMORY)
     noise.size = size * sqrt(1 + (ratio * ratio - 1) / noise.evidence)
@@ -77,11 +86,17 @@ def measure(noise: Record, times: Floats, values: Floats, size: float, count: fl
 
 @kernel
 def review(noise: Record, values: Floats) -> None:
-    """Many readings were left out. If the median distance from their 3RH says that the noise has grown, accept that."""
+    """Many readings were held back. If their median distance from their 3RH says that the noise has grown, accept that.
+
+    The distance from a neighbour counts if it is less, as 3RH rounds the corners of steps.
+    """
     pilot, distances = np.empty_like(values), np.empty_like(values)
     repeated_median(values, pilot)
     for i in range(len(values)):
         distances[i] = abs(values[i] - hanning_at(pilot, i))
+    for i in range(1, len(values)):
+        apart = abs(values[i] - values[i - 1])
+        distances[i - 1], distances[i] = min(distances[i - 1], apart), min(distances[i], apart)
     median = np.inf
     for distance in distances:
         within = 0
@@ -89,5 +104,5 @@ def review(noise: Record, values: Floats) -> None:
             within += other <= distance
         if 2 * within > len(distances):
             median = min(median, distance)
-    if median / _MEDIAN_RESIDUAL > 2 * noise.size:
-        reset(noise, median / _MEDIAN_RESIDUAL)
+    if median / _MEDIAN_DISTANCE > _GROWN * noise.size:
+        reset(noise, median / _MEDIAN_DISTANCE)
