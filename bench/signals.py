@@ -88,22 +88,24 @@ def further(rng: np.random.Generator, n: int = 4000) -> Iterator[Signal]:
     yield Signal(signal.name, t[changed], signal.truth[changed], readings[changed])
 
 
+def rows(file: Path, delimiter: str = ",") -> list[list[str]]:
+    return list(csv.reader(file.read_text().splitlines(), delimiter=delimiter))
+
+
+def epoch(text: str, form: str) -> float:
+    return datetime.strptime(text, form).replace(tzinfo=UTC).timestamp()
+
+
+def as_truth(rng: np.random.Generator, name: str, pairs: Iterable[tuple[float | str, str]]) -> Signal:
+    """A real series in rising time stands in for the truth, under added noise of a tenth of its spread."""
+    t, x = np.array(list(pairs), float).T
+    rising = np.r_[True, np.diff(np.maximum.accumulate(t)) > 0]
+    return measured(rng, name, t[rising] - t[0], x[rising] / (0.1 * x[rising].std()))
+
+
 def real(rng: np.random.Generator, folder: Path) -> Iterator[Signal]:
-    """Real series in rising time stand in for the truth, under added noise of a tenth of their spread."""
-
-    def rows(name: str, delimiter: str = ",") -> list[list[str]]:
-        return list(csv.reader((folder / name).read_text().splitlines(), delimiter=delimiter))[1:]
-
-    def epoch(text: str, form: str) -> float:
-        return datetime.strptime(text, form).replace(tzinfo=UTC).timestamp()
-
-    def as_truth(name: str, pairs: Iterable[tuple[float | str, str]]) -> Signal:
-        t, x = np.array(list(pairs), float).T
-        rising = np.r_[True, np.diff(np.maximum.accumulate(t)) > 0]
-        return measured(rng, name, t[rising] - t[0], x[rising] / (0.1 * x[rising].std()))
-
-    machine = rows("nab_machine_temperature.csv")[:6000]
-    yield as_truth("machine", ((epoch(row[0], "%Y-%m-%d %H:%M:%S"), row[1]) for row in machine))
-    fridge = rows("tracebase_fridge_power.csv", ";")
-    yield as_truth("fridge", ((epoch(row[0], "%d/%m/%Y %H:%M:%S"), row[1]) for row in fridge))
-    yield as_truth("imu", ((row[0], row[4]) for row in rows("imu_accelerometer.csv")))
+    machine = rows(folder / "nab_machine_temperature.csv")[1:6001]
+    yield as_truth(rng, "machine", ((epoch(row[0], "%Y-%m-%d %H:%M:%S"), row[1]) for row in machine))
+    fridge = rows(folder / "tracebase_fridge_power.csv", ";")[1:]
+    yield as_truth(rng, "fridge", ((epoch(row[0], "%d/%m/%Y %H:%M:%S"), row[1]) for row in fridge))
+    yield as_truth(rng, "imu", ((row[0], row[4]) for row in rows(folder / "imu_accelerometer.csv")[1:]))
