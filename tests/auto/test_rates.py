@@ -108,3 +108,9 @@ def test_rounded_readings_seldom_tip_a_decision_in_another_unit(count):
     readings = np.round((10 * np.sin(T / 50) + 30 * (T >= AT) + rng.normal(size=(DRAWS, len(T)))) / count)
     changes = [(smooth_details(T, 1.8 * y + 32).value - 32) / 1.8 - smooth_details(T, y).value for y in readings]
     assert rate_of_errors(np.array(changes), over=1e-3) <= 0.02
+
+
+@pytest.mark.parametrize("heights", [(100, -100), (40, 0, 40)], ids=str)
+def test_a_spike_in_the_third_sample_does_not_open_the_door_to_another(heights):
+    errors, _ = draws(0.0 * T, spikes(*heights, at=2))
+    assert rate_of_errors(errors, over=6) <= 0.05

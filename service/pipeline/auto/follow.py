@@ -12,6 +12,7 @@ from .series import WINDOW, begin, expected, in_intervals, keep_pace, miss, pred
 
 _DOUBTFUL_FIT = 0.03  # a miss of about 2.7 deviations
 _DOUBT_MEMORY = 8  # readings
+_SOME_DOUBT = 0.15  # more than one outlier causes
 _MUCH_DOUBT = 0.3  # more than spikes alone are likely to cause
 _FEWEST_TO_REVIEW = 7  # so that two spikes cannot reach the median
 
@@ -98,9 +99,10 @@ def _filter(series: Record, t: float, reading: float, burst: int) -> tuple[float
         noise.guess(series.noise, times, values)
     value, flag = _judge(series, times, values, burst)
     series.doubt += ((flag == Flag.OUTLIER) - series.doubt) / _DOUBT_MEMORY
-    if series.age > 2:
+    trusted = not series.left_out & 0b111
+    if series.age > 2 and (trusted or series.doubt > _SOME_DOUBT):
         size = noise.deviation(series.noise, reading, series.bank.reading, series.count)
-        noise.measure(series.noise, times, values, size, series.count, not series.left_out & 0b111)
+        noise.measure(series.noise, times, values, size, series.count, trusted)
     return middle(series.floor, value, series.ceiling), flag
 
 

@@ -26,7 +26,7 @@ _MEAN_RATIO = 0.8  # of the roughness to the noise, if that is normal
 _CHANGED = 0.5  # an excess that unchanged noise seldom reaches
 _MEDIAN_DISTANCE = 0.3  # of normal noise from its 3RH or a neighbour, in deviations
 _GROWN = 3  # times; the median of so few distances can be out by nearly as much
-_OPENNESS = 31  # deviations; divided by the evidence, how far the noise may have been underrated
+_OPENNESS = 31  # deviations; divided by the evidence, how rough an outlier can be and still be measured
 _FINEST = 1e-4  # of a change between readings
 
 
@@ -68,10 +68,9 @@ def guess(noise: Record, times: Floats, values: Floats) -> None:
 def measure(noise: Record, times: Floats, values: Floats, size: float, count: float, trusted: bool) -> None:
     """Learn from the last three readings, given the present `deviation` and the sensor's count."""
     rough = roughness(times, values)
-    credible = _OPENNESS / noise.evidence
-    if not trusted and rough > credible * size:
+    if not trusted and rough * noise.evidence > _OPENNESS * size:
         return  # a spike; but on little evidence, a modest outlier more likely shows that the noise was underrated
-    ratio = min(rough / size, max(_CLIP, credible))
+    ratio = min(rough / size, _CLIP)
     noise.evidence = min(noise.evidence + 1, _MEMORY)
     noise.size = size * sqrt(1 + (ratio * ratio - 1) / noise.evidence)
     if size < count and values[-3] == values[-2] == values[-1]:
