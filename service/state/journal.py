@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+import lz4.block
 import msgspec
 
 from ..messages import Batch
@@ -59,7 +60,8 @@ class Journal:
         """Changes made to `progress` are stored along with it."""
         receipts = sum(batch.qos) if packet_ids else 0
         progress = msgspec.structs.replace(self.progress, received=self.progress.received + receipts)
-        blob = _encoder.encode(entry := Entry(progress, timer, batch, packet_ids if receipts else []))
+        entry = Entry(progress, timer, batch, packet_ids if receipts else [])
+        blob = lz4.block.compress(_encoder.encode(entry))  # far cheaper than writing the bytes that it saves
         row = self.position + 1, progress.received if receipts else None, zlib.crc32(blob), blob
         self._writer.execute("INSERT INTO journal VALUES (?, ?, ?, ?)", row)
         self.position, self.progress = self.position + 1, progress
@@ -94,4 +96,4 @@ class Journal:
     def _read(self, condition: str, bound: int) -> Iterator[tuple[int, Entry]]:
         query = f"SELECT position, entry, checksum FROM journal WHERE {condition} ORDER BY position"
         for position, blob, checksum in self._writer.execute(query, (bound,)):
-            yield position, _decoder.decode(checked(blob, checksum))
+            yield position, _decoder.decode(lz4.block.decompress(checked(blob, checksum)))

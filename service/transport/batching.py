@@ -19,7 +19,7 @@ from ..messages import Publications
 from ..state.outbox import part
 from .connection import OFFLINE, Client, Connection
 from .faults import BrokerError, hang_up, network_fault, no_answer, refusal, words
-from .framing import Framer, publish_packets
+from .framing import Framer, acknowledgement, publish_packets
 from .settings import BrokerSettings
 from .tls import tls_context
 
@@ -27,6 +27,7 @@ _RECEIVE_MAXIMUM = 65534  # 65,535 is the default, which is left unsaid, and the
 _LARGEST_WINDOW = 16384  # unacknowledged outputs, whatever the broker allows
 _CONFIRM_AFTER = 0.05  # seconds from an acknowledgement to the ping that proves the broker has read it
 _MOST_UNCONFIRMED = 30000  # well below the 65,535 packet ids, so that an id names one message when a session resumes
+_ACCEPTED = mqtt5.PubAckReasonCode.SUCCESS, mqtt5.PubAckReasonCode.NO_MATCHING_SUBSCRIBERS
 _PING = mqtt5.PingReqPacket().write()
 
 
@@ -89,7 +90,7 @@ class BatchingConnection(Connection, asyncio.Protocol):
     def send(self, acknowledging: Sequence[int | None] = (), mark: int = 0) -> None:
         if self.fault:
             return
-        acknowledgements = [PubAckPacket(packet_id).write() for packet_id in acknowledging if packet_id]
+        acknowledgements = list(map(acknowledgement, filter(None, acknowledging)))
         if acknowledgements:
             self._acknowledged, self._mark = self._acknowledged + len(acknowledgements), mark
             if not self._confirming:
@@ -146,7 +147,7 @@ class BatchingConnection(Connection, asyncio.Protocol):
                 messages.append(packet)
             elif type(packet) is PubAckPacket:
                 number = in_flight.pop(packet.packet_id, None)
-                if int(packet.reason_code) >= 0x80 and number is not None:
+                if packet.reason_code not in _ACCEPTED and number is not None:
                     self._count_denial(self.outbox.topic(number), words(packet.reason_code))
             else:
                 self._handle(packet)

@@ -1,6 +1,7 @@
 """Between a stream of bytes and MQTT 5 packets."""
 
 from collections.abc import Callable
+from functools import cache, partial
 
 import mqtt5
 from mqtt5 import PublishPacket
@@ -25,11 +26,17 @@ def publish_packets(packet_ids: list[int], group: Publications, terms: mqtt5.Con
             for topic, payload, packet_id in zip(group.topics, group.payloads, packet_ids, strict=True)
         ]
     else:
-        messages = zip(group.topics, group.payloads, strict=True)
-        packets = [PublishPacket(topic, payload, retain=retain).write() for topic, payload in messages]
+        # A keyword makes the codec half as slow again, so the usual case passes none.
+        make = partial(PublishPacket, retain=True) if retain else PublishPacket
+        packets = list(map(PublishPacket.write, map(make, group.topics, group.payloads)))
     if terms.max_packet_size and max(map(len, packets)) > terms.max_packet_size:
         raise ValueError(f"the broker takes packets of up to {terms.max_packet_size} bytes")
     return packets
+
+
+@cache
+def acknowledgement(packet_id: int) -> bytes:
+    return mqtt5.PubAckPacket(packet_id).write()
 
 
 def _extent(data: memoryview) -> tuple[int, int]:

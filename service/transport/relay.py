@@ -118,7 +118,7 @@ class Relay:
         if arrivals:
             self._status.last_message = arrivals[-1]
         payloads, retained = [packet.payload for packet in packets], [packet.retain for packet in packets]
-        qos = [1 if packet.packet_id else 0 for packet in packets]
+        qos = [1 if packet_id else 0 for packet_id in packet_ids or (packet.packet_id for packet in packets)]
         return _Parcel(Batch(topics, payloads, arrivals, qos, retained), packet_ids, owed)
 
     def _packet_ids(self, packets: list[PublishPacket]) -> list[int | None]:
