@@ -1,5 +1,6 @@
 """A small broker inside the daemon, for trying planish out. It speaks MQTT 3.1.1, on loopback only."""
 
+import asyncio
 import logging
 import socket
 from collections.abc import AsyncIterator
@@ -17,17 +18,29 @@ HOST = "127.0.0.1"
 async def embedded_broker(port: int) -> AsyncIterator[int]:
     """Yields the port, which is any free one if 0 is asked for."""
     try:
-        with socket.create_server((HOST, port)) as probe:
-            port = probe.getsockname()[1]
+        listener = socket.create_server((HOST, port))
     except OSError as error:
         advice = f"If a broker runs there, pass --broker mqtt://{HOST}:{port}"
         raise Fatal(f"cannot start the embedded broker on {HOST}:{port}: {network_fault(error)}. {advice}") from None
     for talkative in ("amqtt", "transitions"):
         logging.getLogger(talkative).setLevel(logging.CRITICAL)
     plugins = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
-    broker = Broker({"listeners": {"default": {"type": "tcp", "bind": f"{HOST}:{port}"}}, "plugins": plugins})
+    broker = Broker({"listeners": {"default": {"type": "external"}}, "plugins": plugins})
+    clients: dict[asyncio.Task[None], asyncio.StreamWriter] = {}
+
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        serving = asyncio.create_task(broker.stream_connected(reader, writer, "default"))
+        serving.add_done_callback(clients.pop)
+        clients[serving] = writer
+
     await broker.start()
+    server = await asyncio.start_server(accept, sock=listener)
     try:
-        yield port
+        yield listener.getsockname()[1]
     finally:
+        # amqtt's shutdown can wait for ever on a client that is still sending, so hang up on them all first.
+        server.close()
+        for writer in clients.values():
+            writer.transport.abort()
+        await asyncio.gather(*clients, return_exceptions=True)
         await broker.shutdown()
