@@ -9,6 +9,9 @@ demo: .venv/with-product
 test: .venv/with-tools
 	$(BIN)/python -m pytest $(ARGS)
 
+soak: .venv/with-tools
+	PLANISH_SOAK=1 $(BIN)/python -m pytest tests/delivery -s
+
 lint: .venv/with-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -22,8 +25,8 @@ bench: .venv/with-tools
 constraints:
 	rm -rf .venv
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -e '.[dev]'
-	$(BIN)/pip freeze --exclude-editable > constraints.txt
+	$(BIN)/pip install -q --upgrade setuptools -e '.[dev]'
+	$(BIN)/pip freeze --all --exclude pip --exclude-editable > constraints.txt
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
