@@ -6,10 +6,9 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from amqtt.broker import Broker
-
 from ..notices import Fatal
 from .faults import network_fault
+from .mended import MendedBroker
 
 HOST = "127.0.0.1"
 
@@ -24,13 +23,12 @@ async def embedded_broker(port: int) -> AsyncIterator[int]:
         raise Fatal(f"cannot start the embedded broker on {HOST}:{port}: {network_fault(error)}. {advice}") from None
     for talkative in ("amqtt", "transitions"):
         logging.getLogger(talkative).setLevel(logging.CRITICAL)
-    plugins = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
-    broker = Broker({"listeners": {"default": {"type": "external"}}, "plugins": plugins})
+    broker = MendedBroker()
     clients: dict[asyncio.Task[None], asyncio.StreamWriter] = {}
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        serving = asyncio.create_task(broker.stream_connected(reader, writer, "default"))
-        serving.add_done_callback(clients.pop)
+        serving = asyncio.create_task(broker.serve(reader, writer))
+        serving.add_done_callback(lambda _: clients.pop(serving).close())
         clients[serving] = writer
 
     await broker.start()
