@@ -1,16 +1,22 @@
 """`planish cluster`."""
 
+from importlib.util import find_spec
 from typing import Annotated
 
 from typer import Option, echo
 
 from ..notices import Fatal
-from .run import Config, require_nats
+from .options import Config, Topics
+
+
+def require_nats() -> None:
+    if not find_spec("nats"):
+        raise Fatal("a nats:// broker needs the NATS client: pip install 'planish[cluster]'")
 
 
 def cluster(
     broker: Annotated[str | None, Option(metavar="URL", help="Such as nats://host:4222.")] = None,
-    topic: Annotated[list[str] | None, Option(metavar="FILTER", help="What to smooth; may be repeated.")] = None,
+    topic: Topics = None,
     config: Config = None,
     print_only: Annotated[bool, Option("--print-only", help="Do not connect: the servers need this first.")] = False,
 ) -> None:

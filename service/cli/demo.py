@@ -1,10 +1,6 @@
 """`planish demo` and `planish simulate`."""
 
-from typing import Annotated
-
-from typer import Option
-
-from .run import Config, Http
+from .options import Config, Destination, Http
 
 
 def demo(http: Http = None) -> None:
@@ -14,10 +10,7 @@ def demo(http: Http = None) -> None:
     main.run(http)
 
 
-def simulate(
-    broker: Annotated[str | None, Option(metavar="URL", show_default="mqtt://127.0.0.1:1883")] = None,
-    config: Config = None,
-) -> None:
+def simulate(broker: Destination = None, config: Config = None) -> None:
     """Publish the demo's noisy sensors to a broker, under demo/."""
     from ..daemon import run_until_signalled
     from ..demo import sensors

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
-from .run import Config
+from .options import Config
 
 
 def explain(

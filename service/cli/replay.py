@@ -9,8 +9,8 @@ import typer
 
 from ..files.hints import Hints
 from ..notices import Fatal
+from .options import Config, Destination
 from .reading import File, reporting, with_hints
-from .run import Config
 
 if TYPE_CHECKING:
     from ..messages import Publications
@@ -21,9 +21,7 @@ if TYPE_CHECKING:
 def replay(
     file: File,
     hints: Hints,
-    broker: Annotated[
-        str | None, typer.Option(metavar="URL", help="Where to publish.", show_default="mqtt://127.0.0.1:1883")
-    ] = None,
+    broker: Destination = None,
     topic: Annotated[
         str | None, typer.Option(help="Each entity adds a level below it.", show_default="replay/<file name>")
     ] = None,

@@ -1,31 +1,20 @@
 """`planish run` and `planish check`."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option, echo
 
-from ..notices import Fatal, Notices
-
-Config = Annotated[Path | None, Option(metavar="FILE", envvar="PLANISH_CONFIG", help="Settings, in TOML.")]
-Http = Annotated[
-    str | None, Option(metavar="HOST:PORT", help="Where the page and metrics listen.", show_default="127.0.0.1:9883")
-]
-
-
-def require_nats() -> None:
-    if not find_spec("nats"):
-        raise Fatal("a nats:// broker needs the NATS client: pip install 'planish[cluster]'")
+from ..notices import Notices
+from .cluster import require_nats
+from .options import Config, Http, Topics
 
 
 def run(
     broker: Annotated[
         str | None, Option(metavar="URL", help="Such as mqtt://host:1883.", show_default="an embedded broker")
     ] = None,
-    topic: Annotated[
-        list[str] | None, Option(metavar="FILTER", help="What to subscribe to; may be repeated.", show_default="#")
-    ] = None,
+    topic: Topics = None,
     pipeline: Annotated[
         str | None, Option(metavar="SPEC", help="Stages with commas, such as 3RH,spline.", show_default="auto")
     ] = None,
@@ -38,7 +27,7 @@ def run(
         bool, Option("--home-assistant", help="Make each smoothed series appear in Home Assistant.")
     ] = False,
 ) -> None:
-    """Smooth MQTT topics, and publish the results under smooth/."""
+    """Smooth MQTT topics, by default all, and publish the results under smooth/."""
     from .. import daemon, settings
 
     flags = {
@@ -70,9 +59,8 @@ def check(config: Config = None) -> None:
     echo(f"broker: {settings.broker.address}{'' if settings.broker.url else ' (embedded)'}")
     echo(f"subscriptions: {', '.join(settings.subscriptions)}")
     for position, rule in enumerate(settings.all_rules):
-        pipeline = directory.lane(
-            position if position < len(settings.rules) else -1, rule.kind or "measurement"
-        ).pipeline
+        named = position if position < len(settings.rules) else -1
+        pipeline = directory.lane(named, rule.kind or "measurement").pipeline
         delay = f"a delay of up to {pipeline.delay} samples" if pipeline.delay else "no delay"
         echo(f"topic {rule.topic}, field {', '.join(rule.field)}: {pipeline.label}, with {delay}")
     echo("The settings are valid.")
