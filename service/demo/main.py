@@ -31,6 +31,8 @@ def run(http: str | None) -> None:
     with TemporaryDirectory(prefix="planish-demo-") as folder:
         broker = {"embedded_port": _free_port(BrokerSettings().embedded_port), "qos": 0}
         listen = http or f"{HOST}:{_free_port(HttpSettings().port)}"
+        if listen.endswith(":0"):  # the address is printed, so it must be known
+            listen = f"{listen.removesuffix(':0')}:{_free_port(0)}"
         daemon.run_until_signalled(
             _play(validated({"broker": broker, "state": {"dir": folder}, "http": {"listen": listen}}))
         )

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 import msgspec
 from rich.console import Console
 from rich.live import Live
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from ..notices import printable
@@ -20,7 +20,12 @@ class Output(msgspec.Struct):
 
 _BARS = "▁▂▃▄▅▆▇█"
 _POINTS = 200
+_NAME, _NUMBER, _GAPS = 26, 8, 14  # columns; the gaps include the word "smoothed"
 _STYLES = {"outlier": "red", "step": "cyan", "settled": "yellow"}
+
+
+def _number(value: float) -> str:
+    return format(value, "8.2f" if -1e4 < value < 1e5 else "8.2g")
 
 
 def _chart(outputs: list[Output], key: str, style: str) -> Text:
@@ -33,16 +38,18 @@ def _chart(outputs: list[Output], key: str, style: str) -> Text:
     return chart
 
 
-def _table(recent: dict[str, deque[Output]], width: int) -> Table:
-    table = Table("series", "", "now", "lately", box=None, pad_edge=False)
-    table.columns[2].justify = "right"
-    room = max(10, width - max(map(len, recent)) - 24)
-    for name, history in sorted(recent.items()):
-        outputs, last = list(history)[-room:], history[-1]
-        flag = Text("" if last.flag == "ok" else last.flag, _STYLES.get(last.flag, ""))
-        table.add_row(Text(name, "bold"), "raw", f"{last.raw:8.2f}", _chart(outputs, "raw", "dim"))
-        table.add_row(flag, "smoothed", f"{last.value:8.2f}", _chart(outputs, "value", "green"))
-        table.add_row()
+def _table(recent: dict[str, deque[Output]], width: int, height: int) -> Table:
+    """Its columns never move. If the terminal is too short for every series, it shows the newest."""
+    room = max(1, width - _NAME - _NUMBER - _GAPS)
+    columns = Column("series", width=_NAME, no_wrap=True), "", Column("now", width=_NUMBER, justify="right"), "lately"
+    table = Table(*columns, box=None, pad_edge=False)
+    for name in sorted([*reversed(recent)][: (height - 1) // 2]):
+        outputs, last = list(recent[name])[-room:], recent[name][-1]
+        flag = Text("" if last.flag == "ok" else printable(last.flag), _STYLES.get(last.flag, ""))
+        table.add_row(Text(name, "bold"), "raw", _number(last.raw), _chart(outputs, "raw", "dim"))
+        table.add_row(flag, "smoothed", _number(last.value), _chart(outputs, "value", "green"))
+        if 3 * len(recent) < height:
+            table.add_row()
     return table
 
 
@@ -63,6 +70,6 @@ async def show(connection: Connection, prefix: str, console: Console) -> None:
                 name = printable(message.topic.removeprefix(f"{prefix}/"))
                 recent[name].append(output)
                 if not console.is_terminal:
-                    console.out(f"{name:26} raw {output.raw:8.2f}  smoothed {output.value:8.2f}  {output.flag}")
+                    console.out(f"{name:{_NAME}} raw {output.raw:8.2f}  smoothed {output.value:8.2f}  {output.flag}")
             if recent and console.is_terminal:
-                live.update(_table(recent, console.width), refresh=True)
+                live.update(_table(recent, *console.size), refresh=True)
