@@ -54,11 +54,13 @@ async def test_points_are_the_newest_outputs(connect):
 
 async def test_the_spline_skips_a_spike_and_keeps_a_step(connect):
     truth = np.where(np.arange(90) < 45, 20.0, 30.0)
-    rig = fed(truth + NOISE + 50 * (np.arange(90) == 20))
+    ripple = 0.1 * np.sin(2.4 * np.arange(90))  # bounded and even, so that none of it can pass for a spike or a bend
+    rig = fed(truth + ripple + 50 * (np.arange(90) == 20))
+    assert np.flatnonzero(np.array(rig.outputs("attic", "flag")) != "ok").tolist() == [20, 45, 46]
     rig.wait(60)  # the settled point is no sample
     curve = await post(await connect(rig), "spline", at=(START + 1 + np.arange(90)).tolist())
     assert curve["value"] == pytest.approx(truth, abs=0.1)
-    assert np.mean((curve["low"] < truth) & (truth < curve["high"])) > 0.8
+    assert np.all((curve["low"] < truth) & (truth < curve["high"]))
     assert np.subtract(curve["high"], curve["low"]).max() < 0.3
 
 
