@@ -6,11 +6,11 @@ from time import perf_counter
 
 import numpy as np
 
-from ..jit import Ints
+from ..jit import Ints, Records
 from ..messages import Batch, Publications
 from ..notices import Notices
 from ..payloads import Reader
-from ..payloads.readings import Kind, Readings
+from ..payloads.readings import Kind
 from ..pipeline.stage import SAMPLE
 from .directory import Directory
 from .discovery import Discovery
@@ -69,7 +69,7 @@ class Engine:
             return []
         self._now = batch.arrivals[-1]
         readings = self.reader.read(batch)
-        published = self._take_in(batch, readings, publish) if len(readings.series) else []
+        published = self._take_in(batch, readings, publish) if len(readings) else []
         if self._discovery:
             self._discovery.notice(batch)
             if self._discovery.has_news:
@@ -114,23 +114,23 @@ class Engine:
             self._now, self.deaf, self.next_timer = header.now, header.deaf, header.now
             self.reader.recall(header.reader)
 
-    def _take_in(self, batch: Batch, readings: Readings, publish: bool) -> list[Publications]:
-        directory, count, published = self.directory, len(readings.series), []
+    def _take_in(self, batch: Batch, readings: Records, publish: bool) -> list[Publications]:
+        directory, count, published = self.directory, len(readings), []
         if directory.before_change:
-            directory.before_change(readings.series)
+            directory.before_change(readings["series"])
         lanes = directory.lanes
         if len(lanes) > 1:
-            lanes = [lanes[number] for number in np.flatnonzero(np.bincount(readings.series >> ROW_BITS)).tolist()]
+            lanes = [lanes[number] for number in np.flatnonzero(np.bincount(readings["series"] >> ROW_BITS)).tolist()]
         arrivals = np.fromiter(batch.arrivals, np.float64, len(batch.arrivals))
         messages = arrivals, np.frombuffer(bytes(batch.qos), np.uint8), np.frombuffer(bytes(batch.retained), np.uint8)
         for lane in lanes:
             samples, changes = np.empty(count, SAMPLE), np.empty((count, 2), np.int64)
-            state, admitted = (lane.watches, lane.series, lane.marks), lane.pipeline.admit(readings.value)
+            state, admitted = (lane.watches, lane.series, lane.marks), lane.pipeline.admit(readings["value"].copy())
             taken, changed, earliest = take_in(
                 lane.number,
                 lane.policy,
                 state,
-                readings[:],
+                readings,
                 admitted,
                 messages,
                 self.deaf,

@@ -129,7 +129,9 @@ class Directory:
     def _start(self, source: Source, topic: str, **watch: float) -> int:
         number = self.add(source, topic)
         lane, row = self.locate(number)
-        for name, value in (*watch.items(), ("repeat_window", source.repeat_window), ("on_change", source.on_change)):
-            lane.watches[name][row] = value
+        record = lane.watches[row]
+        record["repeat_window"], record["on_change"] = source.repeat_window, source.on_change
+        for name, value in watch.items():
+            record[name] = value
         lane.marks[row] = CHANGED
         return number

@@ -57,7 +57,7 @@ def take_in(
     lane: int,
     policies: Records,
     state: tuple[Records, Records, NDArray[np.uint8]],
-    readings: tuple[Ints, Ints, Floats, Floats, NDArray[np.bool_]],
+    readings: Records,
     admitted: Floats,
     messages: tuple[Floats, NDArray[np.uint8], NDArray[np.uint8]],
     deaf: float,
@@ -70,19 +70,18 @@ def take_in(
     Returns how many there are of each, and the earliest deadline that was set.
     """
     policy, (watches, all_series, marks) = policies[0], state
-    message_of, numbers, values, stamps, trusted = readings
     arrivals, qos, retained = messages
     taken, changed, earliest = 0, 0, np.inf
-    for i in range(len(numbers)):
-        if numbers[i] >> ROW_BITS != lane:
+    for i, reading in enumerate(readings):
+        if reading.series >> ROW_BITS != lane:
             continue
-        row, message, value, stamp = numbers[i] & ROW_MASK, message_of[i], admitted[i], stamps[i]
+        row, message, value, stamp = reading.series & ROW_MASK, reading.message, admitted[i], reading.stamp
         watch, series, arrival = watches[row], all_series[row], arrivals[message]
         presence = watch.presence
         marks[row] |= CHANGED
         if not watch.heard:
             watch.heard = arrival - deaf
-        if values[i] == OFFLINE:
+        if reading.value == OFFLINE:
             presence = Presence.OFFLINE.value
         elif retained[message] and _is_old_news(watch, series, stamp):
             tally[Tally.RETAINED.value] += 1
@@ -91,10 +90,10 @@ def take_in(
             series.missing = min(series.missing + 1, policy.missing)
             if series.missing == policy.missing:
                 presence = Presence.OFFLINE.value
-        elif _is_echo(watch, series, value, stamp, trusted[i], arrival):
+        elif _is_echo(watch, series, value, stamp, reading.trusted, arrival):
             tally[Tally.REPEATS.value] += 1
         else:
-            stamped = trusted[i] and not (policy.sized_clock and _is_uptime(series, stamp, arrival))
+            stamped = reading.trusted and not (policy.sized_clock and _is_uptime(series, stamp, arrival))
             ts, series.was_uptime = stamp if stamped else arrival, not stamped
             if stamped and _is_wild(series, stamp, arrival):
                 tally[Tally.WILD_STAMPS.value] += 1

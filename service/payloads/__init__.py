@@ -1,7 +1,7 @@
 """Bytes in, readings out."""
 
 from .reader import Reader
-from .readings import OFFLINE, Description, Directory, Explanation, Kind, Reading, Readings, Source
+from .readings import OFFLINE, Description, Directory, Explanation, Kind, Reading, Source
 from .rules import Limits, ReadRule, first_rule
 from .topics import TopicFilter, matches
 
@@ -15,7 +15,6 @@ __all__ = [
     "ReadRule",
     "Reader",
     "Reading",
-    "Readings",
     "Source",
     "TopicFilter",
     "first_rule",

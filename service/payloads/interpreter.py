@@ -90,7 +90,14 @@ class Interpreter:
         else:
             message.read(as_text(payload), arrival, self._profiles, self._senders, learn)
             message.plannable = not offline or not _may_say_offline(message.document, offline)
+            message.ordinary = self.is_ordinary(topic)
         return message
+
+    def is_ordinary(self, topic: str) -> bool:
+        """Whether `interpret` would go by the topic's judge alone."""
+        last = topic.rpartition("/")[2].lower()
+        special = last in ("prefix", "config") or last in VOCABULARY.offline
+        return not (special or self._is_own(topic) or sparkplug.address(topic) or self.entities.roles(topic))
 
     def _is_own(self, topic: str) -> bool:
         return topic.startswith(self._own)

@@ -35,6 +35,11 @@ class Found(msgspec.Struct, gc=False):
     value: float
     sample: Sample
     doubtful: bool
+    anonymous: bool
+
+    def source_on(self, topic: str, device: str | None) -> Source:
+        device = device_of(topic, device, self.source.path, self.anonymous)
+        return msgspec.structs.replace(self.source, topic=topic, device=device)
 
     @property
     def starts_series(self) -> bool:
@@ -54,6 +59,7 @@ class Message:
         self.silenced = ""  # a prefix that is no longer to be read
         self.redescribed: Iterable[str] = ()  # topics and filters
         self.plannable = False  # a later message of the same shape could be read without looking closer
+        self.ordinary = False  # its topic has no meaning beyond what its judge knows
         self.profile: Profile = judge.profile
         self.document: Any = None  # if it was JSON of no fixed format
         self.consulted: list[Place] = []  # the values that were looked at
@@ -79,6 +85,14 @@ class Message:
         """It has text where its one number would be."""
         texts = (sample for sample, why in self.skipped if sample and why is _NOT_A_NUMBER)
         return not self.found and any(is_anonymous(sample.path) for sample in texts)
+
+    @property
+    def portable(self) -> bool:
+        """Any ordinary topic with the same judge would read it alike, whatever series exist."""
+        if not self.ordinary or self.document is None or self._subject is not None:
+            return False
+        by_topic = bool(self.profile.units)  # is how a nameless value gets its unit
+        return all(one.starts_series and not one.doubtful and not (one.anonymous and by_topic) for one in self.found)
 
     def _read_tree(self, arrival: float, senders: Senders, learn: bool) -> None:
         judge, profile = self._judge, self.profile
@@ -136,7 +150,7 @@ class Message:
         device = device_of(self._topic, self._device, path, verdict.anonymous)
         hints = verdict.kind, unit, device, profile.repeat_window, profile.on_change, self.gateway
         source = Source(self._topic, sample.key, path, *hints)
-        self.found.append(Found(source, read[0], sample, verdict.doubtful))
+        self.found.append(Found(source, read[0], sample, verdict.doubtful, verdict.anonymous))
         return ""
 
     def _usual_unit(self, unit: str, anonymous: bool) -> str:
@@ -144,5 +158,8 @@ class Message:
             unit = self.profile.unit(self._topic)
         if not unit.startswith("{"):
             return unit
-        sibling = self.document.get(unit.strip("{}")) if type(self.document) is dict else None
-        return sibling if type(sibling) is str else ""
+        name = unit.strip("{}")
+        if type(self.document) is not dict or type(self.document.get(name)) is not str:
+            return ""
+        self.consulted.append((name,))
+        return str(self.document[name])

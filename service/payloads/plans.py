@@ -14,7 +14,9 @@ from .stamps import Clock, epoch_ticks
 
 Row = tuple[int, Any, Stamp]  # a series, a number or plain digits in quotes, and a stamp
 
-_LARGEST_PAYLOAD = 1 << 16
+_LARGEST_PAYLOAD = 1 << 18
+_LARGEST_PRECEDENT = 4096
+_PRECEDENTS_PER_JUDGE = 8
 _LONGEST_PINS = 2048  # characters
 _EXACT = 2.0**53
 _SHAPES_PER_TOPIC = 12
@@ -44,13 +46,17 @@ class Plan(msgspec.Struct, gc=False):
 
 
 class Plans:
-    """Each topic's last plan, and the earlier ones of topics that alternate between shapes or senders."""
+    """Each topic's last plan, and the earlier ones of topics that alternate between shapes or senders.
+
+    A few are also kept as precedents, which spare the slow path to the other topics of a fleet of like devices.
+    """
 
     def __init__(self) -> None:
         self.last: dict[str, Plan] = {}
         self.shapes = Shapes()
         self._earlier: dict[str, dict[Shape, dict[object, Plan]]] = {}
         self._earlier_size = 0
+        self._precedents: dict[Judge, list[tuple[Plan, Message]]] = {}
 
     def forget(self, topic: str) -> None:
         self.last.pop(topic, None)
@@ -59,6 +65,7 @@ class Plans:
     def clear(self) -> None:
         self.last.clear()
         self._earlier.clear()
+        self._precedents.clear()
         self.shapes = Shapes()
 
     def try_earlier(self, topic: str, payload: bytes, arrival: float) -> Iterable[Row] | None:
@@ -72,6 +79,17 @@ class Plans:
                 return plan.rows(record, arrival)
         return None
 
+    def find_precedent(self, judge: Judge, payload: bytes) -> tuple[Plan, Message, Any] | None:
+        """Another topic's plan that fits, the message that it came from, and the payload as that plan decodes it."""
+        for plan, message in self._precedents.get(judge, ()):
+            try:
+                record = plan.shape.decode(payload)
+            except ValueError:
+                continue
+            if plan.shape.pins is None or plan.shape.pins(record) == plan.pinned:
+                return plan, message, record
+        return None
+
     def learn(
         self, topic: str, judge: Judge, message: Message, payload: bytes, read: list[tuple[int, Found, Stamp]]
     ) -> None:
@@ -80,6 +98,8 @@ class Plans:
             if last := self.last.get(topic):
                 self._keep(topic, last)
                 self._keep(topic, plan)
+            elif len(payload) <= _LARGEST_PRECEDENT and message.portable:
+                self._precedents[judge] = [(plan, message), *self._precedents.get(judge, ())][:_PRECEDENTS_PER_JUDGE]
             self.last[topic] = plan
 
     def _keep(self, topic: str, plan: Plan) -> None:

@@ -9,20 +9,20 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from ..jit import Records
 from ..messages import Batch
 from ..notices import Notices
 from .interpreter import Interpreter
 from .judge import WHY, Judge
 from .message import Found, Message
 from .plans import Plans, Row
-from .readings import OFFLINE, Description, Directory, Explanation, Reading, Readings, Source
+from .readings import OFFLINE, READING, Description, Directory, Explanation, Reading, Source
 from .rules import Limits, ReadRule
 from .samples import NO_STAMP, Refusal, Sample, Stamp, in_time
 from .shapes import BARE
 from .vocabulary import VOCABULARY
 
-_ROW = np.dtype([("message", "i8"), ("series", "i8"), ("value", "f8"), ("stamp", "f8"), ("trusted", "?")])
-_pack = struct.Struct("=qqdd?").pack
+_pack = struct.Struct("=qqdd?7x").pack  # a READING
 
 _SPARE_TOPICS = 20_000  # that have no series
 _MOST_TOLD = 50_000
@@ -55,7 +55,8 @@ class Reader:
         self._told: set[int] = set()
         self._redescribed: set[str] = set()
 
-    def read(self, batch: Batch) -> Readings:
+    def read(self, batch: Batch) -> Records:
+        """The batch's readings, in order."""
         rows, plans, largest = bytearray(), self._plans.last, self._limits.payload_bytes
         payloads = batch.payloads
         for position, topic in enumerate(batch.topics):
@@ -79,8 +80,7 @@ class Reader:
                         continue
             for series, value, (stamp, trusted) in self._read_otherwise(topic, payload, batch.arrivals[position]):
                 rows += _pack(position, series, float(value), stamp, trusted)
-        table = np.frombuffer(rows, _ROW)
-        return Readings(*[table[column].copy() for column in Readings._fields])
+        return np.frombuffer(rows, READING)
 
     def explain(self, topic: str, payload: bytes, arrival: float) -> Explanation:
         """What `read` would make of a message. Nothing is created, counted or remembered."""
@@ -126,13 +126,36 @@ class Reader:
         return topics
 
     def _read_otherwise(self, topic: str, payload: bytes, arrival: float) -> Iterable[Row]:
-        rows = self._plans.try_earlier(topic, payload, arrival) if len(payload) <= self._limits.payload_bytes else None
-        return self._read_in_full(topic, payload, arrival) if rows is None else rows
-
-    def _read_in_full(self, topic: str, payload: bytes, arrival: float) -> list[Row]:
         if self._plans.shapes.full or len(self._topics) > self._limits.series + _SPARE_TOPICS:
             self._topics.clear()
             self._plans.clear()
+        rows = None
+        if len(payload) <= self._limits.payload_bytes:
+            shortcut = self._plans.try_earlier if topic in self._topics else self._try_precedent
+            rows = shortcut(topic, payload, arrival)
+        return self._read_in_full(topic, payload, arrival) if rows is None else rows
+
+    def _try_precedent(self, topic: str, payload: bytes, arrival: float) -> list[Row] | None:
+        if not self._interpreter.is_ordinary(topic):
+            return None
+        try:
+            judge, device = self._interpreter.judge(topic)
+        except Exception:  # which the slow path meets again, and reports
+            return None
+        known = self._topics[topic] = _Topic(judge, device)
+        if not (precedent := self._plans.find_precedent(judge, payload)):
+            return None
+        plan, message, record = precedent
+        series = tuple([self._directory.find(found.source_on(topic, device), True) for found in message.found])
+        plan = msgspec.structs.replace(plan, series=series[0] if plan.shape.flat else series)
+        if -1 not in series:
+            self._plans.last[topic] = plan
+        rows = [row for row in plan.rows(record, arrival) if row[0] >= 0]
+        known.fruitful = bool(rows)
+        self._report(topic, message)
+        return rows
+
+    def _read_in_full(self, topic: str, payload: bytes, arrival: float) -> list[Row]:
         try:
             known = self._topics.get(topic) or _Topic(*self._interpreter.judge(topic))
             message = self._interpreter.interpret(topic, payload, arrival, (known.judge, known.device), learn=True)

@@ -4,9 +4,6 @@ from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
-
-from ..jit import Floats, Ints
 
 Kind = Literal["measurement", "angle", "counter", "binary"]
 
@@ -31,14 +28,16 @@ class Source(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return ".".join(self.path)
 
 
-class Readings(NamedTuple):
-    """A batch's readings in order, as columns."""
-
-    message: Ints  # position in the batch
-    series: Ints
-    value: Floats  # finite, NaN for a missing reading, or OFFLINE
-    stamp: Floats  # the device's own clock in seconds, or NaN
-    trusted: NDArray[np.bool_]  # the stamp is a real epoch time, not zoneless, unset or an uptime
+READING = np.dtype(
+    [
+        ("message", "i8"),  # position in the batch
+        ("series", "i8"),
+        ("value", "f8"),  # finite, NaN for a missing reading, or OFFLINE
+        ("stamp", "f8"),  # the device's own clock in seconds, or NaN
+        ("trusted", "?"),  # the stamp is a real epoch time, not zoneless, unset or an uptime
+    ],
+    align=True,
+)
 
 
 class Directory(Protocol):

@@ -54,8 +54,7 @@ class Rig:
             batch.add(topic, encoded(payload), arrival)
         readings = self.reader.read(batch)
         assert "reader_fault" not in self.notices.refused, self.notices.recent()[0]
-        columns = zip(*(column.tolist() for column in readings[1:]), strict=True)
-        return [Row(self.table.sources[series], *rest) for series, *rest in columns]
+        return [Row(self.table.sources[series], *rest) for _, series, *rest in readings.tolist()]
 
     def rows(self, topic, payload, arrival=NOW):
         return self.batch([(topic, payload)], arrival)

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from planish.payloads.message import Message
 from tests.payloads.harness import NOW, Rig, encoded
 from tests.payloads.test_cases import CASES, payload_of
 
@@ -93,6 +94,30 @@ def test_caches_restarts_and_batch_cuts_change_nothing(seed):
             one_by_one += fresh.rows(*message)
         assert repr(cached.batch(messages[start : start + 7])) == repr(one_by_one)
     assert len(cached.table.sources) > 100
+
+
+@pytest.mark.parametrize("seed", range(len(RULES)))
+def test_a_fleet_is_read_as_each_device_would_be_alone(seed):
+    rng = random.Random(seed)
+    room = 10**5 if seed % 2 else 1500
+    cached, fresh = Rig(RULES[seed], series=room), Rig(RULES[seed], series=room)
+    for number, (topic, payload) in enumerate(traffic(rng)):
+        for twin in "ab":
+            levels = topic.split("/")
+            levels[min(len(levels) - 1, rng.randrange(2))] += f"{twin}{number}"
+            message = "/".join(levels), payload
+            fresh.reader.recall(fresh.reader.remember())
+            assert repr(cached.rows(*message)) == repr(fresh.rows(*message))
+    assert cached.notices.refused == fresh.notices.refused
+
+
+def test_a_fleet_is_read_in_full_once_for_each_unit(monkeypatch):
+    rig, plug = Rig(), {"Time": "2026-03-14T09:30:00", "AM2301": {"Temperature": 21.5}, "ENERGY": {"Total": 3.5}}
+    rig.batch([(f"tele/{unit}/SENSOR", plug | {"TempUnit": unit}) for unit in "CF"])
+    monkeypatch.setattr(Message, "read", None)
+    rows = rig.batch([(f"tele/{unit}2/SENSOR", plug | {"TempUnit": unit}) for unit in "CF"])
+    assert [(row.source.device, row.source.unit) for row in rows] == [("tele/C2", "°C"), ("tele/F2", "°F")]
+    assert {notice.topic for notice in rig.notices.recent() if notice.field == "ENERGY.Total"} >= {"tele/C2/SENSOR"}
 
 
 @pytest.mark.parametrize("name", [*STEADY, "esphome_state", "tb_batch"])

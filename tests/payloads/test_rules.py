@@ -110,7 +110,7 @@ def test_a_fault_in_a_parser_costs_only_its_message(monkeypatch):
     monkeypatch.setattr("planish.payloads.formats.senml.is_pack", None)
     rig = Rig()
     readings = rig.reader.read(Batch(["a", "b"], [b"{}", b"1"], [NOW, NOW]))
-    assert (readings.message.tolist(), rig.notices.refused) == ([1], {"reader_fault": 1})
+    assert (readings["message"].tolist(), rig.notices.refused) == ([1], {"reader_fault": 1})
 
 
 def test_a_series_refused_for_lack_of_room_is_asked_for_again():
