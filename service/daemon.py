@@ -3,16 +3,17 @@
 import asyncio
 import gc
 import logging
+import os
 import random
 import re
 import signal
 import threading
-from collections.abc import Coroutine
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager, nullcontext, suppress
 
 from mqtt5 import PublishPacket
 
-from .engine import Engine
+from .engine import Engine, EngineSettings
 from .engine.settings import OWN_PREFIX
 from .engine.view import View
 from .messages import Publications
@@ -20,13 +21,13 @@ from .notices import Fatal, Notices, printable
 from .payloads.topics import matches
 from .settings import Settings
 from .state.recorder import Recorder
-from .state.store import Session, Store
+from .state.store import Store
+from .state.succession import take_over
 from .status import Status
 from .transport.client import connect
 from .transport.connection import OFFLINE, ONLINE, Client, Connection
-from .transport.faults import BrokerError
+from .transport.faults import BrokerError, HangUp
 from .transport.relay import Relay
-from .transport.settings import BrokerSettings
 from .transport.subscriptions import Subscriptions
 from .web.server import serve_http
 
@@ -36,6 +37,7 @@ _DROPPED = "$SYS/broker/publish/messages/dropped"
 _PREFIXES = f"{OWN_PREFIX}/+/prefix"  # of other instances, whose outputs must not become our inputs
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0  # seconds between attempts to connect
 _FAREWELL = 3.0  # seconds for the broker to take the last outputs
+_STOP_SIGNALS = signal.SIGTERM, signal.SIGINT
 
 
 def run_until_signalled(work: Coroutine[None, None, None]) -> None:
@@ -47,7 +49,7 @@ def run_until_signalled(work: Coroutine[None, None, None]) -> None:
 
     async def serve_until_signalled() -> None:
         serving = asyncio.create_task(work)
-        for number in (signal.SIGTERM, signal.SIGINT):
+        for number in _STOP_SIGNALS:
             with suppress(NotImplementedError):  # on Windows, where the runner handles Ctrl-C
                 asyncio.get_running_loop().add_signal_handler(number, lambda: serving.cancelling() or serving.cancel())
         with suppress(asyncio.CancelledError):
@@ -58,44 +60,43 @@ def run_until_signalled(work: Coroutine[None, None, None]) -> None:
 
 
 def warm_up(engine: Engine) -> None:
+    """This can block the loop for long, and leaves nothing to save, so a signal ends the process at once."""
+    handlers = {number: signal.signal(number, lambda *_: os._exit(0)) for number in _STOP_SIGNALS}
     slow = threading.Timer(1.5, log.info, ["compiling the filters; later starts will be quick"])
     slow.start()
     try:
         engine.warm_up()
     finally:
         slow.cancel()
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
     gc.freeze()  # or each full collection would walk through all of numba
 
 
 async def serve(settings: Settings) -> None:
     """Until cancelled, whereupon it drains and saves."""
     broker = settings.broker
-    async with AsyncExitStack() as stack:
-        if broker.url is None:
-            from .transport.embedded import embedded_broker
-
-            port = await stack.enter_async_context(embedded_broker(broker.embedded_port))
-            broker = broker.model_copy(update={"embedded_port": port})
-            log.info("no --broker was given, so the embedded one listens on %s", broker.address)
-        folder = settings.state.folder(broker.host if broker.url else "embedded", broker.port, broker.client_id)
-        daemon = Daemon(settings, broker, stack.enter_context(Store(folder, broker.client_id)))
-        daemon.recover()
-        view = View(daemon.engine)
-        page = await stack.enter_async_context(serve_http(settings.http, view, daemon.status, daemon.notices))
-        log.info("the live page is at %s", page)
-        try:
-            await daemon.stay_connected()
-        finally:
-            await daemon.recorder.finish()
+    folder = settings.state.folder(broker.host if broker.url else "embedded", broker.port, broker.client_id)
+    with Store(folder, broker.client_id) as store:
+        daemon = Daemon(settings, store)
+        await daemon.recover()
+        async with serve_http(settings.http, View(daemon.engine), daemon.status, daemon.notices) as page:
+            log.info("the live page is at %s", page)
+            try:
+                # The embedded broker starts last: what it accepts before we subscribe is lost.
+                async with nullcontext() if broker.url else daemon.host_broker():
+                    await daemon.stay_connected()
+            finally:
+                await daemon.recorder.finish()
 
 
 class Daemon:
-    def __init__(self, settings: Settings, broker: BrokerSettings, store: Store) -> None:
-        client_id = store.session.client_id
+    def __init__(self, settings: Settings, store: Store) -> None:
+        client_id, broker = store.run.client_id, settings.broker
         self._settings, self._broker, self._store = settings, broker, store
         self._status_topic = f"{OWN_PREFIX}/{client_id}/status"
         self.notices, self.status = Notices(), Status(broker.address, client_id)
-        self.engine = Engine(settings, self.notices, self._status_topic)
+        self.engine = self._make_engine(settings)
         self.recorder = Recorder(self.engine, store, settings.state.replay_time, self.notices, self.status)
         self._subscriptions = Subscriptions(settings.subscriptions, settings.output.prefix, also=_PREFIXES)
         self._client = Client(
@@ -108,11 +109,22 @@ class Daemon:
         )
         self._connections = 0
 
-    def recover(self) -> None:
+    async def recover(self) -> None:
         warm_up(self.engine)
         log.info("reading the store in %s", self._store.folder)
+        await take_over(self._store, self._settings, self._make_engine)
         self.recorder.recover()
         log.info("%d series resumed", len(self.engine))
+
+    @asynccontextmanager
+    async def host_broker(self) -> AsyncIterator[None]:
+        from .transport.embedded import embedded_broker
+
+        async with embedded_broker(self._broker.embedded_port) as port:
+            self._broker = self._broker.model_copy(update={"embedded_port": port})
+            self.status.broker = self._broker.address
+            log.info("no --broker was given, so the embedded one listens on %s", self._broker.address)
+            yield
 
     async def stay_connected(self) -> None:
         pause, loop = _SHORTEST_PAUSE, asyncio.get_running_loop()
@@ -120,14 +132,26 @@ class Daemon:
             started = loop.time()
             try:
                 async with connect(self._broker, self._client) as connection:
-                    if self._store.session.filters or not connection.resumed:
+                    if self._store.run.filters or not connection.resumed:
                         await self._use(connection)
                 await self._discard_unknown_session()
             except BrokerError as fault:
                 self._report(fault)
+                if isinstance(fault, HangUp):
+                    await self._look_for_takeover()
             self.recorder.outbox.rewind()
             pause = _SHORTEST_PAUSE if loop.time() - started > _LONGEST_PAUSE else min(2 * pause, _LONGEST_PAUSE)
             await asyncio.sleep(pause * random.uniform(0.5, 1))
+
+    def _make_engine(self, settings: EngineSettings) -> Engine:
+        return Engine(settings, self.notices, self._status_topic)
+
+    async def _look_for_takeover(self) -> None:
+        """MQTT 3.1.1 and Mosquitto 2.0.11 just hang up. A broker that is stopping would not let a stranger in."""
+        with suppress(BrokerError):
+            async with connect(self._broker):
+                why = f"the broker is up but hung up, as it does when another client takes the id {self._client.id}"
+                self.notices.refuse("takeover", "", f"{why}: give each its own broker.client_id")
 
     async def _discard_unknown_session(self) -> None:
         """Its subscriptions cannot be listed, and any that overlap ours would bring each message twice."""
@@ -138,7 +162,7 @@ class Daemon:
     async def _use(self, connection: Connection) -> None:
         self.status.connected, self.status.reconnects = True, self._connections
         self._connections += 1
-        if self._client.keeps_session and self._store.session.filters and not connection.resumed:
+        if self._client.keeps_session and self._store.run.filters and not connection.resumed:
             why = "the broker no longer has our session, so messages published while we were away are lost"
             self.notices.refuse("session_lost", "", why)
         await self.recorder.make_room()
@@ -163,11 +187,12 @@ class Daemon:
     async def _subscribe(self, connection: Connection) -> None:
         wanted = self._subscriptions.requested
         extras = [_PREFIXES] * self._broker.announce + [_DROPPED] * self._broker.watch_drops
-        filters = wanted + [extra for extra in extras if not any(matches(text, extra) for text in wanted)]
-        stale = [old for old in self._store.session.filters if old not in filters and connection.resumed]
-        self._store.remember(Session(self._client.id, (*filters, *stale)))
+        # Extras come first, so that another instance's prefix is known before its retained outputs arrive.
+        filters = [extra for extra in extras if not any(matches(text, extra) for text in wanted)] + wanted
+        stale = [old for old in self._store.run.filters if old not in filters and connection.resumed]
+        self._store.remember(filters=(*filters, *stale))
         codes = dict(zip(filters, await connection.subscribe(filters, instead_of=stale), strict=False))
-        self._store.remember(Session(self._client.id, tuple(filters)))
+        self._store.remember(filters=tuple(filters))
         denied = [text for text in wanted if codes.get(text, 0) >= 0x80]
         for text in denied:
             self.notices.refuse("subscription_denied", text, f"the broker refused it (code {codes[text]:#x})")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-from pydantic import PlainValidator, ValidationError
+from pydantic import PlainSerializer, PlainValidator, ValidationError
 
 from ..filters.notation import split
 from ..options import describe, near_miss
@@ -70,4 +70,9 @@ def _named(name: str, options: dict[str, Any]) -> Stage:
         raise ValueError(f"stage {name!r}: {describe(error)}") from None
 
 
-Stages = Annotated[tuple[Stage, ...], PlainValidator(parse)]
+def _spelled_out(stages: tuple[Stage, ...]) -> list[dict[str, Any]]:
+    names = {kind: name for name, kind in NAMED.items()}
+    return [{"stage": names[type(stage)], **stage.model_dump(exclude_unset=True)} for stage in stages]
+
+
+Stages = Annotated[tuple[Stage, ...], PlainValidator(parse), PlainSerializer(_spelled_out)]

@@ -1,4 +1,4 @@
-"""What the store's two SQLite files share: privacy, a format version, checksums and errors that name their cause."""
+"""What the store's SQLite files share: privacy, a format version, checksums and errors that name their cause."""
 
 import os
 import sqlite3
@@ -54,7 +54,8 @@ def explaining(folder: Path) -> Iterator[None]:
     except (OSError, sqlite3.Error, Damaged, msgspec.DecodeError) as error:
         code = getattr(error, "sqlite_errorname", "")
         if code.startswith("SQLITE_BUSY"):
-            raise Fatal(f"another planish is using the store in {folder}: give each its own --state-dir") from None
+            advice = "give each its own --state-dir and --http"
+            raise Fatal(f"another planish is using the store in {folder}: {advice}") from None
         if isinstance(error, OSError) or (isinstance(error, sqlite3.OperationalError) and code != "SQLITE_ERROR"):
             raise Fatal(f"cannot use the store in {folder}: {cause(error)}") from None
         raise Fatal(

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import sqlite3
 import time
 from collections import deque
@@ -22,6 +23,8 @@ log = logging.getLogger("planish")
 _FLUSH_BYTES = 16 << 20
 _SNAPSHOT_BYTES = 64 << 20  # of journal, however quickly it would replay
 _MOST_SLICES_IN_MEMORY = 16
+_MOST_PARTIAL_SNAPSHOTS = 64  # each has a header and undelivered outputs, however few series have changed
+_CLOCK_JUMP = 2.0  # seconds
 
 
 def call(engine: Engine, event: Timer | Batch, publish: bool, notices: Notices) -> list[Publications]:
@@ -47,22 +50,23 @@ class Recorder:
         self._replay_time, self._notices, self._status = replay_time, notices, status
         self._deliveries: deque[tuple[int, int]] = deque()  # journal positions, with the outbox's count after each
         self._work = 0.0  # seconds in the engine since the last snapshot
-        self._saved_at = self._flushed_at = 0  # by the journal's count of bytes
+        self._saved_at, self._flushed_at = 0, -math.inf  # by the journal's count of bytes; short runs must trim too
+        self._epoch = time.time() - time.monotonic()  # moves when the wall clock is set, or the machine sleeps
         self._saving: asyncio.Task[None] | None = None
         self._flushing: asyncio.Task[None] | None = None
         self._may_append = asyncio.Event()
         self._may_append.set()
 
-    def recover(self) -> None:
-        """Bring the engine to where it was, and queue the outputs that the broker may lack."""
+    def recover(self, repeatable: bool = True) -> None:
+        """Bring the engine to where it was, and queue the outputs that the broker may lack, if they can be repeated."""
         latest, delivered = self._snapshots.latest, self.journal.progress.delivered
         with explaining(self._folder):
             self.engine.restore(self._snapshots.slices())
             if latest.position > delivered:
                 self._queue(latest.position, latest.undelivered)
             for position, entry in self.journal.after(latest.position):
-                outputs = self._call(entry, publish=position > delivered)
-                if position > delivered:  # a tick gives its outputs regardless
+                outputs = self._call(entry, publish := repeatable and position > delivered)
+                if publish:  # a tick gives its outputs regardless
                     self._queue(position, outputs)
 
     async def make_room(self) -> None:
@@ -72,6 +76,24 @@ class Recorder:
 
     def record(self, timer: Timer | None, batch: Batch, packet_ids: list[int | None]) -> bool:
         """Journal a call, make it and queue its outputs. If the journal cannot be written, do nothing and say False."""
+        now = time.time()
+        jump = now - time.monotonic() - self._epoch
+        moment = timer.now if timer else batch.arrivals[-1] if batch else now - jump
+        if abs(jump) > _CLOCK_JUMP and abs(moment - now) < abs(moment - now + jump):  # the first call by the new time
+            if not self._record(Timer("resume", moment), Batch(), []):  # no sensor was silent for the time skipped
+                return False
+            self._epoch += jump
+            batch = Batch(batch.topics, batch.payloads, [moment] * len(batch), batch.qos, batch.retained)
+        return self._record(timer, batch, packet_ids)
+
+    async def finish(self) -> None:
+        """Leave nothing to replay."""
+        await asyncio.gather(*filter(None, (self._saving, self._flushing)))
+        if self.journal.position > self._snapshots.latest.position:
+            await self._save()
+        await self._flush()
+
+    def _record(self, timer: Timer | None, batch: Batch, packet_ids: list[int | None]) -> bool:
         self._note_deliveries()
         try:
             entry = self.journal.append(timer, batch, packet_ids)
@@ -87,13 +109,6 @@ class Recorder:
         self._status.messages_out += self.outbox.added - added
         self._start_due_work()
         return True
-
-    async def finish(self) -> None:
-        """Leave nothing to replay."""
-        await asyncio.gather(*filter(None, (self._saving, self._flushing)))
-        if self.journal.position > self._snapshots.latest.position:
-            await self._save()
-        await self._flush()
 
     def _call(self, entry: Entry, publish: bool = True) -> list[Publications]:
         started = time.perf_counter()
@@ -119,7 +134,8 @@ class Recorder:
 
     async def _save(self) -> None:
         started, self._work, self._saved_at = time.perf_counter(), 0.0, self.journal.written
-        additions = self._snapshots.latest.additions + self.engine.changed
+        least = math.ceil(len(self.engine) / _MOST_PARTIAL_SNAPSHOTS)
+        additions = self._snapshots.latest.additions + max(self.engine.changed, least)
         full = additions >= len(self.engine)  # so the store holds no more than two copies of the state
         closing = Closing(self.journal.position, self.outbox.undelivered(), 0 if full else additions)
         snapshot = self.engine.snapshot(self._snapshots.write, full)

@@ -28,6 +28,10 @@ class BrokerError(Exception):
         self.lasting = lasting
 
 
+class HangUp(BrokerError):
+    """The connection ended with no reason given."""
+
+
 def words(code: enum.Enum) -> str:
     return code.name.lower().replace("_", " ")
 
@@ -43,9 +47,7 @@ def no_answer() -> BrokerError:
 
 
 def hang_up(client_id: str) -> BrokerError:
-    return BrokerError(
-        f"the connection broke: the broker or network is down, or another client took the id {client_id}"
-    )
+    return HangUp(f"the connection broke: the broker or network is down, or another client took the id {client_id}")
 
 
 def network_fault(error: BaseException) -> BrokerError:

@@ -100,6 +100,7 @@ def test_a_takeover_of_the_client_id_is_named(tmp_path, broker):
     with Daemon(tmp_path, broker.url, *PLAIN, config='[broker]\nclient_id = "twin"') as daemon:
         with Client(broker.port, client_id="twin"):
             daemon.wait_for_log("another client took the id twin")
+            wait_until(lambda: metric(daemon, "takeover"))
         daemon.wait_until_ready(2)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -109,6 +110,68 @@ async def test_a_journal_whose_snapshot_is_missing_is_corrupt(tmp_path):
         database.execute("DELETE FROM journal WHERE position < 9")
     with Store(tmp_path, None) as store, pytest.raises(Fatal, match="is corrupt"):
         recovered(store)
+
+
+@pytest.mark.parametrize("name", ["journal.db", "snapshots.db", "session.db"])
+@pytest.mark.parametrize("kept", [None, 0, 1, 600])
+async def test_a_file_that_is_missing_or_cut_short_is_reported_and_left_alone(tmp_path, name, kept):
+    with Store(tmp_path, None) as store:
+        await record(recorder := recovered(store), [one("level", 1)])
+        await recorder.finish()
+    path = tmp_path / name
+    path.unlink() if kept is None else path.write_bytes(path.read_bytes()[:kept])
+    found = {path: path.read_bytes() for path in tmp_path.glob("*.db")}
+    with pytest.raises(Fatal, match="is corrupt"), Store(tmp_path, None) as store:
+        recovered(store)
+    assert {path: path.read_bytes() for path in tmp_path.glob("*.db")} == found
+
+
+async def test_runs_that_are_all_short_and_cut_off_still_trim_the_journal(tmp_path):
+    for run in range(3):
+        with Store(tmp_path, None) as store:
+            recorder = recovered(store, replay_time=1e-9)
+            for value in range(20):
+                store.journal.progress.confirmed = store.journal.progress.received
+                await record(recorder, [one("level", value)])
+            await asyncio.sleep(0.2)
+            oldest = store.journal._writer.execute("SELECT min(position) FROM journal").fetchone()[0]
+            assert oldest > 20 * (run - 1)
+
+
+async def test_snapshots_of_one_busy_series_among_many_do_not_pile_up(tmp_path):
+    with Store(tmp_path, None) as store:
+        recorder = recovered(store)
+        for call in [one(f"level/{i}", 1) for i in range(128)]:
+            recorder.record(*call)
+        for value in range(100):
+            recorder.record(*one("level/0", value))
+            await recorder.finish()
+        assert store.snapshots._database.execute("SELECT sum(closing) FROM slices").fetchone()[0] <= 64
+
+
+@pytest.mark.parametrize("jump", [3600, 400 * 86400, -3600])
+@pytest.mark.parametrize("first", ["tick", "sample"])
+async def test_a_jump_of_the_wall_clock_is_no_sensors_silence(tmp_path, monkeypatch, jump, first):
+    with Store(tmp_path, None) as store:
+        recorder, before = recovered(store), time.time()
+        await record(recorder, [one("level/0", 1, before)])
+        deliver(recorder.outbox)
+        monkeypatch.setattr(time, "time", lambda real=time.time: real() + jump)
+        late = [one("level/1", 1, before)]  # it was waiting its turn
+        sample = [one("level/2", 1, before + jump)] * (first == "sample")
+        await record(recorder, [*late, *sample, (Timer("tick", before + jump + 1), Batch(), [])])
+        assert {payload for _, payload in deliver(recorder.outbox)} == {b"online"}
+        await record(recorder, [(Timer("tick", before + jump + 21), Batch(), [])])
+        assert [payload for _, payload in deliver(recorder.outbox)].count(b"offline") == 2 + len(sample)
+        await recorder.finish()
+
+
+def test_settings_come_back_from_the_store_as_they_were():
+    stages = [{"stage": "range", "max": 9}, "angle,53RH", {"stage": "spline", "window": 30}]
+    rule = {"topic": "a/#", "field": "t", "pipeline": stages, "output": {"decimals": 1}, "silence": {"settle": "1m"}}
+    settings = EngineSettings(topics="b", rules=[rule, {"pipeline": "counter"}], pipeline="auto", profiles="folder")
+    given = settings.model_dump(exclude_unset=True)
+    assert EngineSettings.model_validate(given) == settings
 
 
 def test_only_a_duplicate_that_follows_the_journal_is_a_repeat(tmp_path):
