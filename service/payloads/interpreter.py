@@ -90,7 +90,6 @@ class Interpreter:
         else:
             message.read(as_text(payload), arrival, self._profiles, self._senders, learn)
             message.plannable = not offline or not _may_say_offline(message.document, offline)
-            message.ordinary = self.is_ordinary(topic)
         return message
 
     def is_ordinary(self, topic: str) -> bool:

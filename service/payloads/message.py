@@ -59,7 +59,6 @@ class Message:
         self.silenced = ""  # a prefix that is no longer to be read
         self.redescribed: Iterable[str] = ()  # topics and filters
         self.plannable = False  # a later message of the same shape could be read without looking closer
-        self.ordinary = False  # its topic has no meaning beyond what its judge knows
         self.profile: Profile = judge.profile
         self.document: Any = None  # if it was JSON of no fixed format
         self.consulted: list[Place] = []  # the values that were looked at
@@ -89,10 +88,13 @@ class Message:
     @property
     def portable(self) -> bool:
         """Any ordinary topic with the same judge would read it alike, whatever series exist."""
-        if not self.ordinary or self.document is None or self._subject is not None:
+        if self._subject is not None:  # whether a sender gets a key depends on the topic's past
             return False
-        by_topic = bool(self.profile.units)  # is how a nameless value gets its unit
-        return all(one.starts_series and not one.doubtful and not (one.anonymous and by_topic) for one in self.found)
+        if self.document is None and any(one.source.unit for one in self.found):  # it may have been typed
+            return False
+        if self.profile.units and any(one.anonymous for one in self.found):  # its unit follows from its topic
+            return False
+        return all(one.starts_series and not one.doubtful for one in self.found)
 
     def _read_tree(self, arrival: float, senders: Senders, learn: bool) -> None:
         judge, profile = self._judge, self.profile

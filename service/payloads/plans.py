@@ -1,6 +1,6 @@
 """What is kept of a message so that the next one like it on its topic can take the fast path."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import repeat
 from typing import Any
 
@@ -32,8 +32,13 @@ class Plan(msgspec.Struct, gc=False):
     ticks: float = 1.0  # of a flat shape's stamp, in a second
     trusted: bool = False
 
+    def for_series(self, series: tuple[int, ...]) -> "Plan":
+        return msgspec.structs.replace(self, series=series[0] if type(self.series) is int else series)
+
     def rows(self, record: Any, arrival: float) -> Iterable[Row]:
         shape = self.shape
+        if shape is BARE:
+            return [(self.series, record, NO_STAMP)]
         if not shape.values:
             return [(self.series, record.value, (record.stamp / self.ticks, self.trusted))] if shape.flat else ()
         values, read = shape.values(record), self.clock.read
@@ -51,7 +56,8 @@ class Plans:
     A few are also kept as precedents, which spare the slow path to the other topics of a fleet of like devices.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, is_ordinary: Callable[[str], bool]) -> None:
+        self._is_ordinary = is_ordinary
         self.last: dict[str, Plan] = {}
         self.shapes = Shapes()
         self._earlier: dict[str, dict[Shape, dict[object, Plan]]] = {}
@@ -98,7 +104,7 @@ class Plans:
             if last := self.last.get(topic):
                 self._keep(topic, last)
                 self._keep(topic, plan)
-            elif len(payload) <= _LARGEST_PRECEDENT and message.portable:
+            elif len(payload) <= _LARGEST_PRECEDENT and message.portable and self._is_ordinary(topic):
                 self._precedents[judge] = [(plan, message), *self._precedents.get(judge, ())][:_PRECEDENTS_PER_JUDGE]
             self.last[topic] = plan
 

@@ -51,7 +51,7 @@ class Reader:
         self._directory, self._notices, self._limits = directory, notices, limits
         self._interpreter = Interpreter(rules, limits, own_prefixes, profile_folders)
         self._topics: dict[str, _Topic] = {}
-        self._plans = Plans()
+        self._plans = Plans(self._interpreter.is_ordinary)
         self._told: set[int] = set()
         self._redescribed: set[str] = set()
 
@@ -147,7 +147,7 @@ class Reader:
             return None
         plan, message, record = precedent
         series = tuple([self._directory.find(found.source_on(topic, device), True) for found in message.found])
-        plan = msgspec.structs.replace(plan, series=series[0] if plan.shape.flat else series)
+        plan = plan.for_series(series)
         if -1 not in series:
             self._plans.last[topic] = plan
         rows = [row for row in plan.rows(record, arrival) if row[0] >= 0]

@@ -111,6 +111,11 @@ def test_a_fleet_is_read_as_each_device_would_be_alone(seed):
     assert cached.notices.refused == fresh.notices.refused
 
 
+def test_a_unit_typed_on_one_topic_stays_there():
+    rows = Rig().batch([("a/level", "1.5 m"), ("b/level", "2.5"), ("c/level", "3.5"), ("d/level", "4.5 cm")])
+    assert [(row.value, row.source.unit) for row in rows] == [(1.5, "m"), (2.5, ""), (3.5, ""), (4.5, "cm")]
+
+
 def test_a_fleet_is_read_in_full_once_for_each_unit(monkeypatch):
     rig, plug = Rig(), {"Time": "2026-03-14T09:30:00", "AM2301": {"Temperature": 21.5}, "ENERGY": {"Total": 3.5}}
     rig.batch([(f"tele/{unit}/SENSOR", plug | {"TempUnit": unit}) for unit in "CF"])
