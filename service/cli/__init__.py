@@ -24,9 +24,9 @@ app.command()(run)
 app.command()(check)
 app.command(context_settings={"ignore_unknown_options": True})(explain)  # a payload may start with a minus
 app.command()(smooth)
+app.command()(replay)
 app.command()(simulate)
 app.command()(cluster)
-app.command()(replay)
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import signal
 import socket
 from contextlib import suppress
 from tempfile import TemporaryDirectory
@@ -51,10 +52,13 @@ async def _play(settings: Settings) -> None:
 
 async def _watch(settings: Settings, console: Console) -> None:
     while True:
-        with suppress(BrokerError):
+        try:
             async with connect(settings.broker) as connection:
                 console.print(f"Live page: http://{settings.http.listen}/")
                 console.print(f"Broker:    {settings.broker.address} (publish numbers there, and they appear here)")
                 console.print("Press Ctrl-C to stop.\n")
                 await show(connection, settings.output.prefix, console)
-        await asyncio.sleep(0.2)
+        except BrokerError:
+            await asyncio.sleep(0.2)
+        except SystemExit:  # rich's answer to a closed pipe, as after `| head`
+            return signal.raise_signal(signal.SIGINT)
