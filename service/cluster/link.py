@@ -91,7 +91,7 @@ class _Splitter(Parser):
                     tap.frames.append((subject, reply, data[body:payload], data[payload : end - 2]))
                     start = end
                     continue
-            elif not (end := data.find(b"\n", start) + 1):
+            elif (end := data.find(b"\r\n", start) + 2) < 2:  # a subject may hold a bare line feed
                 break
             await super().parse(data[start:end])
             start = end

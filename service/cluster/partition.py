@@ -64,10 +64,11 @@ class Partition:
             outlet = Outlet(link, receipts, self._context.notices)
             tasks = group.create_task(self._relay(feed, outlet)), group.create_task(self._keep_time(feed))
             await self._keep_books()
-            await self._save()
-            async with self._between_calls:
-                for task in tasks:
-                    task.cancel()
+            async with self._context.transfer:
+                async with self._between_calls:  # first, so that a successor with other rules has nothing to replay
+                    for task in tasks:
+                        task.cancel()
+                await self._save()
         await ledger.write(owner="", delivered=max(self._position, ledger.record.delivered))
 
     def inspect(self, stream: StreamState) -> None:
@@ -132,15 +133,15 @@ class Partition:
             if self._position > self._ledger.record.delivered:
                 await self._ledger.write(delivered=self._position)
             if self._position > self._ledger.record.saved and self._snapshot_is_due():
-                await self._save()
+                async with self._context.transfer:
+                    await self._save()
 
     def _snapshot_is_due(self) -> bool:
         old = time.monotonic() - self._saved_at > self._context.settings.cluster.snapshot_interval
         return old or self._near_the_edge or self._unsaved > max(_REPLAY, _REPLAY_PER_SERIES * len(self.engine))
 
     async def _save(self) -> None:
-        async with self._context.transfer:
-            async with self._between_calls:
-                self._unsaved, self._saved_at, self._near_the_edge = 0, time.monotonic(), False
-            await self._ledger.save(self.engine, self._position)  # which begins before the relay can run again
+        async with self._between_calls:
+            self._unsaved, self._saved_at, self._near_the_edge = 0, time.monotonic(), False
+        await self._ledger.save(self.engine, self._position)  # which begins before the relay can run again
         self._context.status.snapshots.observe(time.monotonic() - self._saved_at)

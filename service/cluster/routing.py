@@ -23,17 +23,26 @@ accounts {{
     imports: [
       {imports}
     ]
-    exports: [{{service: "{input}.>", accounts: [PARTITIONER]}}]
+    exports: [{{service: "{input}.>", accounts: [PARTITIONER, STRAYS]}}]
   }}
   # A mapping renames a message, so it is applied here to a copy, and the original still reaches its subscribers.
   PARTITIONER {{
     exports: [
       {exports}
     ]
-    imports: [{{service: {{account: MQTT, subject: "{input}.>"}}}}]
+    imports: [
+      {{service: {{account: MQTT, subject: "{input}.>"}}}}
+      {strays}
+    ]
     mappings {{
       {mappings}
     }}
+  }}
+  # No * matches a level that is just >, so such topics pass the mappings above. They go to the first partition.
+  STRAYS {{
+    exports: [{{service: ">", accounts: [PARTITIONER]}}]
+    imports: [{{service: {{account: MQTT, subject: "{input}.>"}}}}]
+    mappings {{">": "{input}.0.>"}}
   }}
 }}"""
 
@@ -57,10 +66,12 @@ def server_configuration(settings: Settings) -> str:
     filters, partitions = disjoint(settings.subscriptions), settings.cluster.partitions
     subjects = [_quoted(subject) for text in filters for subject in _patterns(text, 0)]
     mappings = [pair for text in filters for pair in _mappings(text, partitions)]
+    roots = dict.fromkeys(to_subject(text.partition("/")[0]) + ".>" for text in filters)
     lines = {
         "imports": [f"{{service: {{account: PARTITIONER, subject: {subject}}}}}" for subject in subjects],
         "exports": [f"{{service: {subject}, accounts: [MQTT]}}" for subject in subjects],
         "mappings": [f"{_quoted(source)}: {_quoted(target)}" for source, target in mappings],
+        "strays": [f"{{service: {{account: STRAYS, subject: {_quoted(root)}}}}}" for root in roots],
     }
     return _ACCOUNTS.format(input=INPUT, **{name: "\n      ".join(part) for name, part in lines.items()})
 

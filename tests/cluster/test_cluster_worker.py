@@ -45,6 +45,13 @@ def test_what_nats_cannot_carry_is_escaped(client):
         assert client.outputs(f"smooth/tele/loft/SENSOR/{field}", 1)[0]["value"] == value
 
 
+@pytest.mark.parametrize("topic", ["in/a\tb", "in/a\nb", "in/>/x", "in/x/>", "tele/loft/>", "tele/>/x"])
+def test_a_topic_that_means_something_to_nats_is_smoothed(client, topic):
+    client.publish(topic, "1.5", "2.5")
+    escaped = topic.replace("\t", "%09").replace("\n", "%0A").replace(">", "%3E")
+    assert [output["raw"] for output in client.outputs(f"smooth/{escaped}", 2, timeout=5)] == [1.5, 2.5]
+
+
 def test_an_output_too_long_for_nats_is_refused_alone(running, client):
     topic = "in/" + "long" * 240
     client.publish(topic, {"x" + " " * 1000 + "x": 1.5, "short": 2.5})
