@@ -46,7 +46,7 @@ def call(engine: Engine, event: Timer | Batch, publish: bool, notices: Notices) 
 class Recorder:
     def __init__(self, engine: Engine, store: Store, replay_time: float, notices: Notices, status: Status) -> None:
         self.engine, self.outbox = engine, Outbox()
-        self._folder, self.journal, self._snapshots = store.folder, store.journal, store.snapshots
+        self._store, self.journal, self._snapshots = store, store.journal, store.snapshots
         self._replay_time, self._notices, self._status = replay_time, notices, status
         self._deliveries: deque[tuple[int, int]] = deque()  # journal positions, with the outbox's count after each
         self._work = 0.0  # seconds in the engine since the last snapshot
@@ -60,7 +60,7 @@ class Recorder:
     def recover(self, repeatable: bool = True) -> None:
         """Bring the engine to where it was, and queue the outputs that the broker may lack, if they can be repeated."""
         latest, delivered = self._snapshots.latest, self.journal.progress.delivered
-        with explaining(self._folder):
+        with explaining(self._store.folder):
             self.engine.restore(self._snapshots.slices())
             if latest.position > delivered:
                 self._queue(latest.position, latest.undelivered)
@@ -89,7 +89,7 @@ class Recorder:
     async def finish(self) -> None:
         """Leave nothing to replay."""
         await asyncio.gather(*filter(None, (self._saving, self._flushing)))
-        if self.journal.position > self._snapshots.latest.position:
+        if self._store.has_entries_to_replay:
             await self._save()
         await self._flush()
 
@@ -98,7 +98,7 @@ class Recorder:
         try:
             entry = self.journal.append(timer, batch, packet_ids)
         except sqlite3.Error as error:
-            self._status.store_fault = f"cannot write the journal in {self._folder}: {cause(error)}"
+            self._status.store_fault = f"cannot write the journal in {self._store.folder}: {cause(error)}"
             self._notices.refuse("store_write", "", f"{self._status.store_fault}; input waits at the broker")
             return False
         if self._status.store_fault:
@@ -145,7 +145,8 @@ class Recorder:
             await self._snapshots.commit(closing, full)
         except sqlite3.Error as error:
             snapshot.abandon()
-            self._notices.refuse("store_write", "", f"cannot write a snapshot in {self._folder}: {cause(error)}")
+            why = f"cannot write a snapshot in {self._store.folder}: {cause(error)}"
+            self._notices.refuse("store_write", "", why)
         else:
             self._status.snapshots.observe(time.perf_counter() - started)
 

@@ -1,11 +1,13 @@
 """Where the broker is and how to log in."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from pydantic import BeforeValidator, Field, FilePath, SecretStr, field_validator, model_validator
 
 from ..options import Duration, Options, near_miss
+from .faults import BrokerError
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443, "nats": 4222}
 
@@ -35,6 +37,8 @@ class BrokerSettings(Options):
         if not isinstance(given, dict) or not isinstance(url := given.get("url"), str):
             return given
         scheme, rest = url.split("://", 1) if "://" in url else ("mqtt", url)
+        if scheme.startswith("ws") and re.match(r"[^/@:]+(:\d+)?/", rest):  # any @ belongs to the path's token
+            return given
         login, _, place = rest.rpartition("@")
         username, _, password = map(unquote, login.partition(":"))
         found = {"url": f"{scheme}://{place}", "username": username, "password": password}
@@ -89,6 +93,9 @@ class BrokerSettings(Options):
 
     def read_password(self) -> str | None:
         """A file is read at each connection, so that its password can be changed while the daemon runs."""
-        if self.password_file:
+        if not self.password_file:
+            return self.password.get_secret_value() if self.password else None
+        try:
             return self.password_file.read_text("utf-8-sig", "replace").rstrip("\r\n")
-        return self.password.get_secret_value() if self.password else None
+        except OSError as error:
+            raise BrokerError(f"cannot read broker.password_file: {error.strerror}", lasting=True) from None

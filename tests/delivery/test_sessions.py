@@ -86,6 +86,16 @@ def test_two_daemons_do_not_answer_each_other(tmp_path, broker):
         assert {found.topic for found in client.messages[2:]} == {"home/t", "home/a/home/t", "home/b/home/t"}
 
 
+def test_another_daemons_retained_outputs_are_not_read(tmp_path, broker):
+    with Client(broker.port, "smooth/#") as client:
+        client.publish("planish/other/prefix", "home/other", retain=True)
+        client.publish("home/other/t", "1", retain=True)
+        with Daemon(tmp_path, broker.url, "--topic", "home/#", "--pipeline", "H") as daemon:
+            fed(client, "home/t")
+            daemon.stop()
+            assert "1 series resumed" in daemon.start().log
+
+
 def test_an_oversized_message_is_counted_and_holds_up_nothing(tmp_path, broker):
     with Daemon(tmp_path, broker.url, "--pipeline", "H") as daemon, Client(broker.port, "smooth/#") as client:
         client.publish("a", "1", "2" * 5_000_000, "3")

@@ -2,6 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from planish.options import describe
+from planish.transport.faults import BrokerError
 from planish.transport.settings import BrokerSettings
 
 
@@ -32,3 +33,16 @@ def test_impossible_settings_are_refused_without_repeating_a_secret(given, messa
         BrokerSettings(**given)
     assert message in describe(refusal.value)
     assert "secret" not in str(refusal.value)
+
+
+def test_an_at_sign_in_a_websocket_path_is_no_login():
+    settings = BrokerSettings(url="wss://host:8/mqtt?user=me@example.org&token=secret")
+    assert (settings.address, settings.username, settings.read_password()) == ("wss://host:8", None, None)
+
+
+def test_a_password_file_that_cannot_be_read_is_named(tmp_path):
+    (path := tmp_path / "password").touch()
+    settings = BrokerSettings(password_file=path)
+    path.unlink()
+    with pytest.raises(BrokerError, match="password_file"):
+        settings.read_password()
