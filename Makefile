@@ -19,6 +19,9 @@ lint: .venv/with-tools
 	$(BIN)/lint-imports
 
 bench: .venv/with-tools
+	$(BIN)/python -m bench.daemon
+	$(BIN)/python -m bench.library
+	$(BIN)/python -m bench.width
 	$(BIN)/python -m bench.cluster
 
 # Pins the newest versions that work together.

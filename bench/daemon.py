@@ -16,6 +16,8 @@ from urllib.request import urlopen
 
 from bench import relays
 from bench.loadgen import DirectDriver, Driver, cpu_seconds
+from planish.engine import Engine, EngineSettings
+from planish.notices import Notices
 from tests.servers import Daemon, Mosquitto, free_port, wait_until
 
 SECONDS = 6  # long enough to include snapshots
@@ -129,5 +131,6 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (peers, latency, scale, start)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", default=list(parts))
+    Engine(EngineSettings(), Notices(), "").warm_up()  # the load generator would not wait for a first compilation
     for part in parser.parse_args().parts:
         parts[part]()

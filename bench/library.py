@@ -1,14 +1,15 @@
 """Times the library beside its peers, input checks included, and prints how many times faster it is.
 
-    pip install csaps whittaker-eilers    # and Rscript, from Debian's r-base-core
-    python bench/library.py [--sizes 300 30000 1000000]
+    python -m bench.library [--sizes 300 30000 1000000]
 
-A peer that is missing, fails or would take too long is named and skipped. Every figure is CPU time.
+R must be installed already; the other peers are installed on first use. One that is missing, fails
+or would take too long is named and skipped. Every figure is CPU time.
 """
 
 import argparse
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 import timeit
@@ -21,6 +22,7 @@ from scipy.interpolate import make_smoothing_spline
 from scipy.ndimage import median_filter
 
 import planish
+from bench.relays import install
 
 ROUND_SECONDS = 0.2
 ROUNDS = 3
@@ -52,10 +54,8 @@ def seconds(call):
 
 
 def peer_module(name):
-    try:
-        return import_module(name.replace("-", "_"))
-    except ImportError:
-        raise Skipped(f"pip install {name}") from None
+    sys.path.append(str(install(name)))
+    return import_module(name.replace("-", "_"))
 
 
 def csaps_fixed(t, y, lam):

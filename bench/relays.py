@@ -26,11 +26,11 @@ asyncio.run(main(*map(int, sys.argv[1:])))
 """
 
 
-def install(*packages):
-    """Into a folder of their own, which is returned."""
-    folder = PEERS / packages[0]
+def install(package):
+    """Into a folder of its own, which is returned."""
+    folder = PEERS / package
     if not folder.exists():
-        subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--target", folder, *packages], check=True)
+        subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--target", folder, package], check=True)
     return folder
 
 

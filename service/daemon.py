@@ -7,6 +7,7 @@ import os
 import random
 import re
 import signal
+import sys
 import threading
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, nullcontext, suppress
@@ -37,6 +38,7 @@ _DROPPED = "$SYS/broker/publish/messages/dropped"
 _PREFIXES = f"{OWN_PREFIX}/+/prefix"  # of other instances, whose outputs must not become our inputs
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0  # seconds between attempts to connect
 _FAREWELL = 3.0  # seconds for the broker to take the last outputs
+_BLAS = "scipy.linalg.cython_blas"  # numba loads it if it can, for 20 MiB and nothing that our kernels use
 _STOP_SIGNALS = signal.SIGTERM, signal.SIGINT
 
 
@@ -64,9 +66,14 @@ def warm_up(engine: Engine) -> None:
     handlers = {number: signal.signal(number, lambda *_: os._exit(0)) for number in _STOP_SIGNALS}
     slow = threading.Timer(1.5, log.info, ["compiling the filters; later starts will be quick"])
     slow.start()
+    hidden = _BLAS not in sys.modules
+    if hidden:
+        sys.modules[_BLAS] = None  # type: ignore[assignment]
     try:
         engine.warm_up()
     finally:
+        if hidden:
+            del sys.modules[_BLAS]
         slow.cancel()
         for number, handler in handlers.items():
             signal.signal(number, handler)

@@ -93,7 +93,7 @@ class EngineSettings(Options):
     home_assistant: HomeAssistant = HomeAssistant()
     limits: Limits = Limits()
     profiles: Annotated[tuple[Path, ...], BeforeValidator(_listed)] = ()
-    history: int = Field(96, ge=1, le=100_000)
+    history: int = Field(72, ge=1, le=100_000)
 
     @cached_property
     def all_rules(self) -> tuple[Rule, ...]:
