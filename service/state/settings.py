@@ -10,7 +10,7 @@ from ..options import Duration, Options
 
 class StateSettings(Options):
     dir: Path | None = None  # None: in the user's state folder, apart for each broker and client id
-    replay_time: Duration = 1  # a snapshot is taken once replaying the journal would take this long
+    replay_time: Duration = 1.5  # a snapshot is taken once replaying the journal would take this long
 
     def folder(self, *identity: object) -> Path:
         name = "_".join(quote(str(part), safe="") for part in identity if part)

@@ -9,7 +9,7 @@ NOISE = np.random.default_rng(1).normal(0, 0.1, 90)
 
 
 def fed(readings, topic="attic", **settings):
-    rig = Rig(**settings)
+    rig = Rig(**{"history": len(NOISE)} | settings)
     rig.send_each(topic, np.asarray(readings, float).tolist())
     return rig
 
@@ -91,7 +91,7 @@ async def test_few_or_odd_points_still_get_an_answer(connect, raws, interval):
 @pytest.mark.parametrize("pipeline", ["3RH", '["3R", { stage = "spline", bandwidth = "5s", lag = 2 }]'])
 async def test_a_trial_changes_nothing_and_its_rule_gives_the_same_values(connect, pipeline):
     def run(**settings):
-        rig = Rig(**settings)
+        rig = Rig(history=len(NOISE), **settings)
         rig.send_each("attic", [{'t"[0]': 20 + noise, "level": 1} for noise in NOISE.tolist()])
         return rig
 
