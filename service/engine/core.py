@@ -54,8 +54,13 @@ class Engine:
         return len(self.directory)
 
     def warm_up(self) -> None:
-        """Compile, or load from the cache, everything that ordinary readings need."""
-        kinds: tuple[Kind, ...] = ("measurement", "angle")
+        """Compile, or load from the cache, everything that readings can need under these settings."""
+        kinds: set[Kind] = {
+            "measurement",
+            "angle",
+            "counter",
+            *(rule.kind for rule in self.settings.rules if rule.kind),
+        }
         for rule in range(-1, len(self.settings.rules)):
             for kind in kinds:
                 Directory(self.settings, Notices()).lane(rule, kind).pipeline.run(np.empty(0, SAMPLE))
