@@ -49,11 +49,13 @@ class Relay:
         self._status, self._overhear = status, overhear
         self._receipts = Receipts(recorder.journal)
         self._parcel: _Parcel | None = None  # taken from the inbox, and not yet in the journal
+        self._resumed = False  # the engine has been told that we were away
 
     async def run(self) -> None:
         """Until the connection is lost. It may be cancelled at any point, and followed by `drain`."""
         connection, engine = self._connection, self._recorder.engine
         await self._call(Timer("resume", time.time()))
+        self._resumed = True
         while True:
             if connection.congested or connection.fault:
                 await connection.wait()
@@ -96,6 +98,10 @@ class Relay:
         """False if the journal cannot be written."""
         connection, recorder = self._connection, self._recorder
         await recorder.make_room()
+        # A connection that ends before `run` still has a backlog to drain.
+        self._resumed = self._resumed or recorder.record(Timer("resume", time.time()), Batch(), [])
+        if not self._resumed:
+            return False
         parcel = self._parcel = self._parcel or self._unpack(*connection.inbox.take())
         progress = recorder.journal.progress
         progress.confirmed = max(progress.confirmed, connection.confirmed)
