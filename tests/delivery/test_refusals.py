@@ -4,6 +4,7 @@ import resource
 import socket
 import sqlite3
 import subprocess
+import time
 from contextlib import closing, contextmanager
 
 import mqtt5
@@ -20,11 +21,14 @@ def test_a_full_disk_stops_intake_until_space_returns(tmp_path, broker):
     ):
         client.publish("a", *"123")
         client.outputs("smooth/a", 2)
-        full = (daemon.state / "journal.db-wal").stat().st_size
         for turn, ending in enumerate(["space returns", "killed meanwhile"]):
+            full = (daemon.state / "journal.db-wal").stat().st_size
             unlimited = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (full, resource.RLIM_INFINITY))
+            wait_until(
+                lambda: client.publish("filler", "1") or get(daemon, "/readyz")[0] == 503
+            )  # the log reuses space
             client.publish(f"b{turn}", *"456")
-            wait_until(lambda: get(daemon, "/readyz")[0] == 503)
+            time.sleep(1.5)  # long enough for another attempt to write
             assert "disk full" in daemon.log
             assert client.payloads(f"smooth/b{turn}") == []
             if ending == "space returns":
