@@ -19,10 +19,12 @@ _SHORTEST_PROOF = 0.5  # seconds between two arrivals that can show how fast a c
 
 @inline
 def _is_echo(watch: Record, series: Record, value: float, stamp: float, trusted: bool, arrival: float) -> bool:
-    """The same reading again, from a radio that repeats itself or a bridge that republishes its cache."""
+    """The same reading again: a publisher's resend, a radio's repeat, or a bridge republishing its cache."""
     window = watch.repeat_window
-    if not window or not series.samples or value != series.raw or abs(stamp - series.stamp) > window:
+    if not series.samples or value != series.raw or abs(stamp - series.stamp) > window:
         return False
+    if not window:  # two true readings often share a whole second, but hardly a fraction of one
+        return bool(trusted and stamp == series.stamp and stamp % 1)
     return bool((trusted and not math.isnan(series.stamp)) or abs(arrival - series.arrival) <= window)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..jit import Ints
 from ..notices import printable
 from ..pipeline.stage import Flag
 from .names import listed
@@ -12,10 +13,18 @@ _MOST_FAULTS = 100
 _MOST_SERIES = 40
 
 
+def _counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def _events(flags: Ints) -> str:
+    return f"{_counted(flags[Flag.OUTLIER], 'outlier')}, {_counted(flags[Flag.STEP], 'step')}"
+
+
 def findings(recording: Recording) -> list[str]:
     """How the file was understood."""
     names = recording.sheet.names
-    lines = [*recording.sheet.remarks, f"{recording.rows.height:,} rows; {recording.timeline.description}"]
+    lines = [*recording.sheet.remarks, f"{_counted(recording.rows.height, 'row')}; {recording.timeline.description}"]
     if recording.entity_keys:
         lines.append("a series for each " + " and ".join(repr(names[key]) for key in recording.entity_keys))
     used = {*recording.keys, *recording.entity_keys, *recording.timeline.keys}
@@ -24,7 +33,7 @@ def findings(recording: Recording) -> list[str]:
     if recording.newest_first:
         lines.append("the newest row comes first, so the file is taken from its end")
     if recording.jumps_back:
-        lines.append(f"the time goes back {recording.jumps_back:,} time(s); the rows are not sorted")
+        lines.append(f"the time goes back {_counted(recording.jumps_back, 'time')}; the rows are not sorted")
     return lines
 
 
@@ -51,12 +60,11 @@ class Summary:
         lines = [*findings(self._recording), *self._faults]
         if self._faulty_rows:
             shown = f" (the first {_MOST_FAULTS} are listed)" if self._faulty_rows > _MOST_FAULTS else ""
-            lines.append(f"{self._faulty_rows:,} row(s) kept, but flagged unreadable{shown}")
+            lines.append(f"{_counted(self._faulty_rows, 'row')} kept, but flagged unreadable{shown}")
         smoothed = [number for number, spec in enumerate(self._smoothing.specs) if spec]
         lines += map(self._describe, smoothed[:_MOST_SERIES])
         if len(smoothed) > _MOST_SERIES:
-            outliers, steps = self._flags.sum(axis=0)[[Flag.OUTLIER, Flag.STEP]]
-            lines.append(f"all {len(smoothed):,} series: {outliers:,} outliers, {steps:,} steps")
+            lines.append(f"all {len(smoothed):,} series: {_events(self._flags.sum(axis=0))}")
         if skipped := [self._recording.series[number].label for number in np.flatnonzero(self._flags[:, SKIPPED])]:
             lines.append(f"skipped, for want of numbers: {listed(skipped)}")
         return lines
@@ -66,8 +74,8 @@ class Summary:
         noise = np.sqrt(self._squares[number] / max(flags[Flag.OK], 1))
         return (
             f"{printable(self._recording.series[number].label)}: {self._smoothing.specs[number]}, "
-            f"{flags[:MISSING].sum():,} readings, noise {noise:.3g}, "
-            f"{flags[Flag.OUTLIER]:,} outliers, {flags[Flag.STEP]:,} steps, {flags[MISSING]:,} missing"
+            f"{_counted(flags[:MISSING].sum(), 'reading')}, noise {noise:.3g}, "
+            f"{_events(flags)}, {flags[MISSING]:,} missing"
         )
 
     def _fault(self, rows: Smoothed, index: int) -> str:

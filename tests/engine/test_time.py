@@ -38,6 +38,12 @@ def test_late_and_tied_samples_are_used():
     assert stamped(Rig(), stamps, [5] * 7) == stamps.tolist()
 
 
+def test_a_resend_with_the_same_fine_stamp_and_value_counts_once():
+    rig = Rig()
+    stamped(rig, START + np.array([10.25, 10.25, 10.25, 20.25]), [5, 5, 6, 6], every=0.1)
+    assert rig.outputs("a/v", "raw") == [5, 6, 6]
+
+
 def test_the_output_does_not_settle_on_a_late_sample():
     rig = Rig(pipeline="3")
     stamped(rig, START + np.array([10, 20, 40, 30]), [1, 2, 4, 3])

@@ -1,5 +1,7 @@
 """The values are the library's, series by series, wherever chunks are cut."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -102,4 +104,6 @@ def test_hindsight_of_a_series_does_not_depend_on_the_others(run, monkeypatch):
 def test_the_summary_counts_what_the_flags_say(run):
     done = run(text("time,hall", zip(T, HALL, strict=True)))
     assert done["hall_flag"][40] == "outlier"
-    assert f"{done['hall_flag'].count('outlier')} outliers, {done['hall_flag'].count('step')} steps" in done.said
+    assert re.search(
+        f" {done['hall_flag'].count('outlier')} outliers?, {done['hall_flag'].count('step')} steps?,", done.said
+    )
