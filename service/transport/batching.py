@@ -28,6 +28,7 @@ _LARGEST_WINDOW = 16384  # unacknowledged outputs, whatever the broker allows
 _CONFIRM_AFTER = 0.05  # seconds from an acknowledgement to the ping that proves the broker has read it
 _MOST_UNCONFIRMED = 30000  # well below the 65,535 packet ids, so that an id names one message when a session resumes
 _ACCEPTED = mqtt5.PubAckReasonCode.SUCCESS, mqtt5.PubAckReasonCode.NO_MATCHING_SUBSCRIBERS
+_ANSWER_TIME = 1e-4  # seconds in which a nearby broker answers much of a window; the loop has no timer so fine
 _PING = mqtt5.PingReqPacket().write()
 
 
@@ -153,8 +154,10 @@ class BatchingConnection(Connection, asyncio.Protocol):
                 self._handle(packet)
         if messages:
             self._receive(messages, size)
-        if len(in_flight) < awaited and self.outbox.sent < self.outbox.added:
+        if (answered := awaited - len(in_flight)) and self.outbox.sent < self.outbox.added:
             self.send()
+            if answered < self._window / 2 and self.outbox.sent < self.outbox.added:
+                time.sleep(_ANSWER_TIME)  # waking for each answer as it trickles in would nearly double the cost
         if not self.congested:
             self._wake()
             if self.inbox.holds_a_batch:
