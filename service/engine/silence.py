@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ..filters.median import nth_smallest
 from ..jit import Ints, Record, Records, inline, kernel
 from .records import RECENT_GAPS, Presence
 
@@ -20,14 +21,7 @@ _WEEK = 7 * 86400.0
 def _short_gap(series: Record) -> float:
     """The third shortest of eight recent gaps: a sensor that reports on change has long pauses, which are no guide."""
     count = min(series.gaps_seen, RECENT_GAPS)
-    rank, chosen = (count - 1) * 3 // RECENT_GAPS, np.inf
-    for gap in series.gaps[:count]:
-        no_longer = 0
-        for other in series.gaps[:count]:
-            no_longer += other <= gap
-        if no_longer > rank:
-            chosen = min(chosen, gap)
-    return chosen
+    return nth_smallest(series.gaps[:count], (count - 1) * 3 // RECENT_GAPS)
 
 
 @inline

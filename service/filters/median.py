@@ -46,3 +46,16 @@ def median(values: Floats, out: Floats, width: int) -> None:
         previous = values[0]
         for at in range(len(values)):
             out[at] = previous = median_at(values, at, width // 2, previous)
+
+
+@inline
+def nth_smallest(values: Floats, rank: int) -> float:
+    """Counting from 0. For a handful of values, which it leaves in place; a sort would take seconds to compile."""
+    chosen = np.inf
+    for value in values:
+        no_larger = 0
+        for other in values:
+            no_larger += other <= value
+        if no_larger > rank:
+            chosen = min(chosen, value)
+    return chosen

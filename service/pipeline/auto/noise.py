@@ -5,7 +5,7 @@ from math import sqrt
 import numpy as np
 
 from ...filters.hanning import hanning_at
-from ...filters.median import middle
+from ...filters.median import middle, nth_smallest
 from ...filters.repeated import repeated_median
 from ...jit import Floats, Record, inline, kernel
 
@@ -97,12 +97,6 @@ def review(noise: Record, values: Floats) -> None:
     for i in range(1, len(values)):
         apart = abs(values[i] - values[i - 1])
         distances[i - 1], distances[i] = min(distances[i - 1], apart), min(distances[i], apart)
-    median = np.inf
-    for distance in distances:
-        within = 0
-        for other in distances:
-            within += other <= distance
-        if 2 * within > len(distances):
-            median = min(median, distance)
+    median = nth_smallest(distances, len(distances) // 2)
     if median / _MEDIAN_DISTANCE > _GROWN * noise.size:
         reset(noise, median / _MEDIAN_DISTANCE)
