@@ -20,6 +20,7 @@ def seconds(value: object) -> object:
 
 
 Duration = Annotated[float, BeforeValidator(seconds), Field(gt=0, allow_inf_nan=False)]
+ONE_OR_MORE = BeforeValidator(lambda given: (given,) if isinstance(given, str) else given)  # "a" stands for ["a"]
 
 
 def near_miss(word: str, known: Iterable[str]) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from ..options import Duration, Options, seconds
+from ..options import ONE_OR_MORE, Duration, Options, seconds
 from ..payloads import Limits, ReadRule, TopicFilter
 from ..pipeline.spec import Stages, parse
 
@@ -24,10 +24,6 @@ def _check_prefix(prefix: str) -> str:
 
 def _read_timer(given: object) -> object:
     return given if given in ("auto", "never") else seconds(given)
-
-
-def _listed(given: object) -> object:
-    return [given] if isinstance(given, str) else given
 
 
 Prefix = Annotated[str, AfterValidator(_check_prefix)]
@@ -85,14 +81,14 @@ class HomeAssistant(Options):
 
 
 class EngineSettings(Options):
-    topics: Annotated[tuple[TopicFilter, ...], BeforeValidator(_listed)] = ()
+    topics: Annotated[tuple[TopicFilter, ...], ONE_OR_MORE] = ()
     rules: tuple[Rule, ...] = ()
     pipeline: Stages = Field(default_factory=lambda: parse("auto"))
     output: DefaultOutput = DefaultOutput()
     silence: Silence = Silence()
     home_assistant: HomeAssistant = HomeAssistant()
     limits: Limits = Limits()
-    profiles: Annotated[tuple[Path, ...], BeforeValidator(_listed)] = ()
+    profiles: Annotated[tuple[Path, ...], ONE_OR_MORE] = ()
     history: int = Field(72, ge=1, le=100_000)
 
     @cached_property

@@ -7,13 +7,13 @@ from functools import cached_property, lru_cache
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
+from pydantic import AfterValidator, Field, PositiveInt
 
-from ..options import Options
+from ..options import ONE_OR_MORE, Options
 from .readings import Kind
 from .topics import TopicFilter, matches
 
-Texts = Annotated[tuple[str, ...], BeforeValidator(lambda given: (given,) if isinstance(given, str) else given)]
+Texts = Annotated[tuple[str, ...], ONE_OR_MORE]
 TimeUnit = Literal["s", "ms", "us", "ns"]
 
 
