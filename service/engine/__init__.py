@@ -2,6 +2,5 @@
 
 from .core import Engine
 from .settings import EngineSettings
-from .snapshot import Snapshot
 
-__all__ = ["Engine", "EngineSettings", "Snapshot"]
+__all__ = ["Engine", "EngineSettings"]
