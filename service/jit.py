@@ -12,6 +12,7 @@ import platformdirs
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Bools = NDArray[np.bool_]
 Ints = NDArray[np.int64]
 Records = NDArray[Any]
 Record = Any  # one element of a structured array; kernels read its fields by name

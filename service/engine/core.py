@@ -11,10 +11,9 @@ from ..messages import Batch, Publications
 from ..notices import Notices
 from ..payloads import Reader
 from ..payloads.readings import Kind
-from ..pipeline.stage import SAMPLE
 from .directory import Directory
 from .discovery import Discovery
-from .intake import ROW_BITS, take_in
+from .intake import ROW_BITS, room_for, take_in
 from .lane import Lane
 from .naming import availability_topic
 from .records import CHANGED, Presence, Tally
@@ -63,7 +62,7 @@ class Engine:
         }
         for rule in range(-1, len(self.settings.rules)):
             for kind in kinds:
-                Directory(self.settings, Notices()).lane(rule, kind).pipeline.run(np.empty(0, SAMPLE))
+                Directory(self.settings, Notices()).lane(rule, kind).pipeline.warm_up()
         scratch = Engine(EngineSettings(pipeline=self.settings.pipeline), Notices(), "")
         scratch.process(Batch(["temperature"], [b"1"], [1.0], [0], [False]))
         scratch.tick(_DAY)
@@ -129,7 +128,7 @@ class Engine:
         arrivals = np.fromiter(batch.arrivals, np.float64, len(batch.arrivals))
         messages = arrivals, np.frombuffer(bytes(batch.qos), np.uint8), np.frombuffer(bytes(batch.retained), np.uint8)
         for lane in lanes:
-            samples, changes = np.empty(count, SAMPLE), np.empty((count, 2), np.int64)
+            samples, changes = room_for(count), np.empty((count, 2), np.int64)
             state, admitted = (lane.watches, lane.series, lane.marks), lane.pipeline.admit(readings["value"].copy())
             taken, changed, earliest = take_in(
                 lane.number,
@@ -145,7 +144,7 @@ class Engine:
             )
             self._wake_at(earliest + self.deaf)
             started = perf_counter()
-            results = lane.pipeline.run(samples[:taken])
+            results = lane.pipeline.feed(*(column[:taken] for column in samples))
             self.stage_seconds += perf_counter() - started
             published += lane.publish(results, self.tally, publish)
             if changed and publish:

@@ -1,11 +1,10 @@
 """Outputs as payloads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from ..jit import Floats, Ints, Records
 from ..pipeline.stage import TRAIL_LENGTH, Flag, Stage
@@ -39,9 +38,5 @@ class Format:
         return samples[name].tolist()
 
 
-def curves(samples: Records) -> Iterator[tuple[int, int, bytes]]:
-    """The row, QoS and payload of each whole curve among a pipeline's results."""
-    points = samples[np.isin(samples["flag"], (Flag.CURVE, Flag.CURVE_END))]
-    for curve in np.split(points, np.flatnonzero(points["flag"] == Flag.CURVE_END) + 1)[:-1]:
-        payload = _encoder.encode({name: curve[name].tolist() for name in ("ts", "value", "slope")})
-        yield int(curve["row"][-1]), int(curve["tag"][-1]), payload
+def encode_curve(points: Records) -> bytes:
+    return _encoder.encode({name: points[name].tolist() for name in ("ts", "value", "slope")})

@@ -17,6 +17,11 @@ _WILD = 3600.0  # seconds by which a lone stamp may stray before it is disbeliev
 _SHORTEST_PROOF = 0.5  # seconds between two arrivals that can show how fast a clock runs
 
 
+def room_for(count: int) -> tuple[Records, ...]:
+    """Empty columns for the arguments of `Pipeline.feed`. The engine tags each sample with its QoS."""
+    return np.empty(count, np.int64), np.empty(count), np.empty(count), np.empty(count, np.int64), np.empty(count, bool)
+
+
 @inline
 def _is_echo(watch: Record, series: Record, value: float, stamp: float, trusted: bool, arrival: float) -> bool:
     """The same reading again: a publisher's resend, a radio's repeat, or a bridge republishing its cache."""
@@ -63,7 +68,7 @@ def take_in(
     admitted: Floats,
     messages: tuple[Floats, NDArray[np.uint8], NDArray[np.uint8]],
     deaf: float,
-    samples: Records,
+    samples: tuple[Records, ...],
     changes: Ints,
     tally: Ints,
 ) -> tuple[int, int, float]:
@@ -73,6 +78,7 @@ def take_in(
     """
     policy, (watches, all_series, marks) = policies[0], state
     arrivals, qos, retained = messages
+    rows, times, raws, tags, stamps = samples
     taken, changed, earliest = 0, 0, np.inf
     for i, reading in enumerate(readings):
         if reading.series >> ROW_BITS != lane:
@@ -110,8 +116,7 @@ def take_in(
             earliest = min(earliest, watch.settle_at, watch.expire_at)
             if not retained[message]:
                 presence = Presence.ONLINE.value
-            sample = samples[taken]
-            sample.row, sample.tag, sample.stamped, sample.ts, sample.raw = row, series.qos, stamped, ts, value
+            rows[taken], times[taken], raws[taken], tags[taken], stamps[taken] = row, ts, value, series.qos, stamped
             taken += 1
         if presence != watch.presence:
             watch.presence = changes[changed, 1] = presence

@@ -12,11 +12,11 @@ from ..messages import Publications
 from ..options import Options
 from ..payloads import ReadRule
 from ..payloads.readings import Kind, Source
-from ..pipeline.chain import Pipeline
-from ..pipeline.spec import parse
+from ..pipeline.chain import Pipeline, Results
+from ..pipeline.spec import stages_for, treats
 from ..pipeline.stage import SAMPLE, Flag, Stage
 from ..table import Table
-from .encoding import Format, curves
+from .encoding import Format, encode_curve
 from .records import POINT, POLICY, SERIES, WATCH
 from .release import POSITION, QOS, RAW, ROW, release
 from .settings import OWN_PREFIX, EngineSettings, Output, Rule, Silence
@@ -30,15 +30,6 @@ def _overridden(default: Section, own: Options) -> Section:
     return default.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
 
 
-def stages_for(settings: EngineSettings, rule: Rule, kind: Kind) -> tuple[Stage, ...]:
-    if kind == "angle":
-        stages = rule.pipeline or settings.pipeline
-        return stages if any(stage.label == "angle" for stage in stages) else (*parse("angle"), *stages)
-    if rule.pipeline or kind == "measurement":
-        return rule.pipeline or settings.pipeline
-    return parse("counter" if kind == "counter" else "logistic")
-
-
 def _policy(rule: Rule, output: Output, silence: Silence, stages: tuple[Stage, ...]) -> Records:
     fields = {
         "settle": _TIMERS.get(silence.settle, silence.settle),
@@ -48,7 +39,7 @@ def _policy(rule: Rule, output: Output, silence: Silence, stages: tuple[Stage, .
         "decimals": math.nan if output.decimals is None else output.decimals,
         "dead_band": output.dead_band,
         "min_interval": output.min_interval or 0,
-        "never_falls": any(stage.label == "counter" for stage in stages),
+        "never_falls": treats(stages, "counter"),
         "sized_clock": rule.time_unit is None,
     }
     return np.array([tuple(fields[name] for name in POLICY.names or ())], POLICY)
@@ -58,7 +49,7 @@ class Lane:
     def __init__(self, number: int, settings: EngineSettings, rule: Rule, kind: Kind) -> None:
         self.number = number
         self.output = _overridden(settings.output, rule.output)
-        stages = stages_for(settings, rule, kind)
+        stages = stages_for(kind, rule.pipeline, settings.pipeline)
         self.policy = _policy(rule, self.output, _overridden(settings.silence, rule.silence), stages)
 
         self.table = Table()
@@ -77,7 +68,6 @@ class Lane:
 
         self._format = Format(self.output, stages)
         self._retain = settings.home_assistant.discovery if self.output.retain is None else self.output.retain
-        self._has_curves = any(getattr(stage, "curve", False) for stage in stages)
 
     def add(self, source: Source, topic: str) -> int:
         if self._free_rows:
@@ -99,16 +89,17 @@ class Lane:
     def admits(self, value: float) -> bool:
         return not np.isnan(self.pipeline.admit(np.array([value]))[0])
 
-    def settled(self, rows: Ints) -> Records:
+    def settled(self, rows: Ints) -> Results:
         """Each row's last reading, as a result to publish."""
         samples, series = np.zeros(len(rows), SAMPLE), self.series[rows]
         samples["row"], samples["flag"], samples["tag"], samples["ts"] = rows, Flag.SETTLED, series["qos"], series["ts"]
         samples["raw"] = samples["value"] = series["raw"]
         samples["sigma"] = samples["trail"] = np.nan
-        return samples
+        return Results(samples, [])
 
-    def publish(self, samples: Records, tally: Ints, encode: bool = True) -> list[Publications]:
+    def publish(self, results: Results, tally: Ints, encode: bool = True) -> list[Publications]:
         """Number and record the pipeline's results, and return the messages for them."""
+        samples, curves = results
         floats, ints = np.empty((RAW + 1, len(samples))), np.empty((POSITION + 1, len(samples)), np.int64)
         state = self.watches, self.series, self.history
         count, acknowledged = release(self.policy, state, samples, floats, ints, tally)
@@ -125,7 +116,7 @@ class Lane:
             for qos, run in groupby(ints[QOS].tolist()):
                 start, end = end, end + len(list(run))
                 published.append(Publications(topics[start:end], payloads[start:end], qos, self._retain))
-        if self._has_curves:
-            for row, qos, payload in curves(samples):
-                published.append(Publications([f"{OWN_PREFIX}/curve/{known[row]}"], [payload], qos, self._retain))
+        for points in curves:
+            topic, qos = f"{OWN_PREFIX}/curve/{known[points['row'][-1]]}", int(points["tag"][-1])
+            published.append(Publications([topic], [encode_curve(points)], qos, self._retain))
         return published

@@ -47,8 +47,6 @@ def release(
     for position in range(len(samples)):
         sample = samples[position]
         row, flag = sample.row, sample.flag
-        if flag in (Flag.CURVE.value, Flag.CURVE_END.value):
-            continue
         watch, series = watches[row], all_series[row]
         value = sample.value if math.isnan(policy.decimals) else _rounded(sample.value, policy.decimals)
         if flag == Flag.SETTLED and _has_settled(policy, series, value):

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ..options import ONE_OR_MORE, Duration, Options, seconds
 from ..payloads import Limits, ReadRule, TopicFilter
-from ..pipeline.spec import Stages, parse
+from ..pipeline.spec import Stages, parse, treats
 
 OWN_PREFIX = "planish"  # status, availability and curves lie under this
 
@@ -72,7 +72,7 @@ class Rule(ReadRule):
 
     @property
     def binary(self) -> bool:
-        return super().binary or any(stage.label == "logistic" for stage in self.pipeline or ())
+        return super().binary or treats(self.pipeline or (), "binary")
 
 
 class HomeAssistant(Options):

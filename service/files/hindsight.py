@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..jit import Ints, Records
+from ..jit import Records
 from ..pipeline.stage import Flag
 from ..spline.smoothing import smoothing_spline
 
@@ -13,8 +13,7 @@ _MARGIN = 512  # those that it sees on either side
 _FEWEST = 4  # readings between steps; fewer stand as they are
 _SETTLED = -1  # in place of the cell of a sample that stays only as a margin
 
-_FIELDS = [("row", "i4"), ("flag", "u1"), ("t", "f8"), ("raw", "f8"), ("value", "f8")]
-_HELD = np.dtype([*_FIELDS, ("cell", "i8")])
+_HELD = np.dtype([("row", "i4"), ("flag", "u1"), ("t", "f8"), ("raw", "f8"), ("value", "f8"), ("tag", "i8")])
 
 
 class Hindsight:
@@ -23,20 +22,19 @@ class Hindsight:
         self._fresh: list[Records] = []
         self._fresh_count = 0
 
-    def revise(self, cells: Ints, outputs: Records, last: bool) -> tuple[Ints, Records]:
+    def revise(self, outputs: Records, last: bool) -> Records:
         """Take outputs of any series, and return those whose value is now settled: all of them, if `last`."""
-        self._fresh.append(np.rec.fromarrays([*(outputs[name] for name, _ in _FIELDS), cells], _HELD))
-        self._fresh_count += len(cells)
+        self._fresh.append(np.rec.fromarrays([outputs[name] for name in _HELD.names or ()], _HELD))
+        self._fresh_count += len(outputs)
         # Waiting until the held samples have doubled keeps the cost of sorting them in proportion.
-        settled = self._settle(last) if last or self._fresh_count > len(self._held) else self._held[:0]
-        return settled["cell"], settled
+        return self._settle(last) if last or self._fresh_count > len(self._held) else self._held[:0]
 
     def _settle(self, last: bool) -> Records:
         held = np.concatenate([self._held, *self._fresh], dtype=_HELD)
         self._held, self._fresh, self._fresh_count = held[:0], [], 0
         held = held.take(np.argsort(held["row"], kind="stable"))
         edges = np.flatnonzero(np.diff(held["row"], prepend=-1, append=-1))
-        cells, needed = held["cell"], np.ones(len(held), bool)
+        cells, needed = held["tag"], np.ones(len(held), bool)
         settled = [held[:0]]
         for start, end in pairwise(edges.tolist()):
             at = start + (_MARGIN if cells[start] == _SETTLED else 0)

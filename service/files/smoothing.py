@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from ..jit import Floats, Ints, Records
-from ..payloads.readings import Kind
 from ..pipeline.chain import Pipeline
-from ..pipeline.stage import SAMPLE, Flag
+from ..pipeline.spec import parse, stages_for
+from ..pipeline.stage import Flag, Stage
 from .hindsight import Hindsight
 from .recording import Progress, Recording
 
@@ -31,53 +31,25 @@ class Smoothed(NamedTuple):
     flag: Records  # a position in FLAGS
 
 
-def _spec_for(kind: Kind, given: str | None) -> str:
-    spec = given or ("counter" if kind == "counter" else "auto")
-    return f"angle,{spec}" if kind == "angle" and "angle" not in spec else spec
-
-
 class _Lane:
     """The series that share a pipeline."""
 
-    def __init__(self, spec: str, members: list[bool], hindsight: bool) -> None:
-        self._pipeline = Pipeline(spec)
+    def __init__(self, stages: tuple[Stage, ...], members: list[bool], hindsight: bool) -> None:
+        self._pipeline = Pipeline(stages)
         self._hindsight = Hindsight() if hindsight else None
         self._count = sum(members)
         self._pipeline.table.reserve(self._count)
         self._rows = np.append(np.where(members, np.cumsum(members) - 1, -1), -1)
-        self._waiting = np.empty((2, 0), np.int64)  # the row and cell of each sample that has yet to come out
 
-    def run(self, cells: Ints, series: Ints, t: Floats, raw: Floats) -> tuple[Ints, Records]:
+    def run(self, cells: Ints, series: Ints, t: Floats, raw: Floats) -> Records:
+        """The outputs that are final, tagged with their cells."""
         rows = self._rows[np.maximum(series, -1)]
-        mine = np.flatnonzero((rows >= 0) & np.isfinite(self._pipeline.admit(raw)))
-        samples = np.zeros(len(mine), SAMPLE)
-        samples["stamped"], samples["row"], samples["ts"], samples["raw"] = True, rows[mine], t[mine], raw[mine]
-        self._waiting = np.hstack([self._waiting, [rows[mine], cells[mine]]])
-        return self._release(self._pipeline.run(samples), last=False)
+        outputs, _ = self._pipeline.feed(rows, t, np.where(rows >= 0, raw, np.nan), cells)
+        return self._hindsight.revise(outputs, last=False) if self._hindsight else outputs
 
-    def finish(self) -> tuple[Ints, Records]:
-        return self._release(self._pipeline.finish(np.arange(self._count)), last=True)
-
-    def _release(self, outputs: Records, last: bool) -> tuple[Ints, Records]:
-        """The outputs that are final, after their cells."""
-        if (outputs["flag"] >= Flag.CURVE).any():
-            outputs = outputs[outputs["flag"] < Flag.CURVE]
-        cells = self._claim(outputs["row"])
-        return self._hindsight.revise(cells, outputs, last) if self._hindsight else (cells, outputs)
-
-    def _claim(self, leaving: Ints) -> Ints:
-        """The cells of the samples that leave these rows. Each series' leave in the order in which they came."""
-        rows, cells = self._waiting
-        if np.array_equal(rows, leaving):
-            self._waiting = self._waiting[:, :0]
-            return np.asarray(cells)
-        queue, order = np.argsort(rows, kind="stable"), np.argsort(leaving, kind="stable")
-        leaving = leaving[order]
-        rank = np.arange(len(leaving)) - np.searchsorted(leaving, leaving)
-        served = np.empty_like(order)
-        served[order] = queue[np.searchsorted(rows[queue], leaving) + rank]
-        self._waiting = np.delete(self._waiting, served, axis=1)
-        return np.asarray(cells[served])
+    def finish(self) -> Records:
+        outputs = self._pipeline.finish(np.arange(self._count))
+        return self._hindsight.revise(outputs, last=True) if self._hindsight else outputs
 
 
 class Smoothing:
@@ -85,14 +57,15 @@ class Smoothing:
 
     def __init__(self, recording: Recording, spec: str | None, hindsight: bool, progress: Progress) -> None:
         self.recording = recording
-        self.specs = [series.kind and _spec_for(series.kind, spec) for series in recording.series]
+        by_kind = {kind: stages_for(kind, spec) for kind in {series.kind for series in recording.series} if kind}
+        self.stages = [by_kind[series.kind] if series.kind else () for series in recording.series]
         self._path = recording.rows.folder / "results"
         with self._path.open("wb") as results:
             for chunk in recording.rows.chunks():
                 results.write(np.full(len(chunk) * len(recording.keys), np.array((np.nan, MISSING), _RESULT)).data)
         lanes = [
-            _Lane(used, [used == other for other in self.specs], hindsight and used == "auto")
-            for used in dict.fromkeys(filter(None, self.specs))
+            _Lane(used, [used == other for other in self.stages], hindsight and used == parse("auto"))
+            for used in dict.fromkeys(filter(None, self.stages))
         ]
         for chunk in recording.tracked(recording.rows.chunks(recording.newest_first), "Smoothing", progress):
             cells, series, raw = self._grids(chunk)
@@ -104,7 +77,7 @@ class Smoothing:
 
     def chunks(self) -> Iterator[Smoothed]:
         """In the file's order."""
-        wordy = np.array([spec is None for spec in self.specs] + [False])
+        wordy = np.array([not stages for stages in self.stages] + [False])
         for text, chunk in zip(self.recording.sheet.rows.chunks(), self.recording.rows.chunks(), strict=True):
             cells, series, raw = self._grids(chunk)
             first, size = cells[0, 0] * _RESULT.itemsize, cells.size
@@ -122,7 +95,8 @@ class Smoothing:
         )
         return cells, series, chunk.select(keys).to_numpy(order="c")
 
-    def _store(self, released: Iterator[tuple[Ints, Records]]) -> None:
+    def _store(self, released: Iterator[Records]) -> None:
         results = np.memmap(self._path, _RESULT, "r+")  # mapped afresh, so that finished pages leave memory
-        for cells, outputs in released:
+        for outputs in released:
+            cells = outputs["tag"]
             results["value"][cells], results["flag"][cells] = outputs["value"], outputs["flag"]

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..jit import Ints
 from ..notices import printable
+from ..pipeline.spec import label
 from ..pipeline.stage import Flag
 from .names import listed
 from .recording import Recording
@@ -40,8 +41,8 @@ def findings(recording: Recording) -> list[str]:
 class Summary:
     def __init__(self, smoothing: Smoothing) -> None:
         self._smoothing, self._recording = smoothing, smoothing.recording
-        self._flags = np.zeros((len(smoothing.specs), len(FLAGS)), np.int64)
-        self._squares = np.zeros(len(smoothing.specs))
+        self._flags = np.zeros((len(smoothing.stages), len(FLAGS)), np.int64)
+        self._squares = np.zeros(len(smoothing.stages))
         self._faults: list[str] = []
         self._faulty_rows = 0
 
@@ -61,7 +62,7 @@ class Summary:
         if self._faulty_rows:
             shown = f" (the first {_MOST_FAULTS} are listed)" if self._faulty_rows > _MOST_FAULTS else ""
             lines.append(f"{_counted(self._faulty_rows, 'row')} kept, but flagged unreadable{shown}")
-        smoothed = [number for number, spec in enumerate(self._smoothing.specs) if spec]
+        smoothed = [number for number, stages in enumerate(self._smoothing.stages) if stages]
         lines += map(self._describe, smoothed[:_MOST_SERIES])
         if len(smoothed) > _MOST_SERIES:
             lines.append(f"all {len(smoothed):,} series: {_events(self._flags.sum(axis=0))}")
@@ -73,7 +74,7 @@ class Summary:
         flags = self._flags[number]
         noise = np.sqrt(self._squares[number] / max(flags[Flag.OK], 1))
         return (
-            f"{printable(self._recording.series[number].label)}: {self._smoothing.specs[number]}, "
+            f"{printable(self._recording.series[number].label)}: {label(self._smoothing.stages[number])}, "
             f"{_counted(flags[:MISSING].sum(), 'reading')}, noise {noise:.3g}, "
             f"{_events(flags)}, {flags[MISSING]:,} missing"
         )

@@ -1,11 +1,11 @@
 """What a reader hands to the engine."""
 
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import msgspec
 import numpy as np
 
-Kind = Literal["measurement", "angle", "counter", "binary"]
+from ..pipeline.stage import Kind as Kind
 
 OFFLINE = -np.inf  # in place of a value: the series' device said that it is gone
 

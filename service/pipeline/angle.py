@@ -8,10 +8,10 @@ from numpy.typing import DTypeLike
 from pydantic import Field
 
 from ..filters.median import middle
-from ..jit import Records, inline, kernel
+from ..jit import Floats, Records, inline, kernel
 from ..table import Columns
 from .range import Range
-from .stage import TRAIL_LENGTH, Flag, Stage
+from .stage import TRAIL_LENGTH, Stage
 
 RECENT = np.dtype([("started", "?"), ("first", "f8"), ("second", "f8"), ("third", "f8")], align=True)
 
@@ -39,7 +39,7 @@ def _wrapped(angle: float, lowest: float, period: float) -> float:
 @kernel
 def _wrap(signed: Records, samples: Records, period: float) -> None:
     for sample in samples:
-        if sample.flag < Flag.CURVE and not 0 <= sample.raw <= period / 2:
+        if not 0 <= sample.raw <= period / 2:
             signed[sample.row] = sample.raw < 0
         lowest = -period / 2 if signed[sample.row] else 0.0
         sample.value = _wrapped(sample.value, lowest, period)
@@ -47,7 +47,15 @@ def _wrap(signed: Records, samples: Records, period: float) -> None:
             sample.trail[position] = _wrapped(sample.trail[position], lowest, period)
 
 
+def wrap_like(raw: Floats, angles: Floats, period: float) -> Floats:
+    """Wrap a whole curve as its readings are wrapped: around zero if any of them is negative."""
+    lowest = -period / 2 if (raw < 0).any() else 0.0
+    wrapped = (angles - lowest) % period + lowest
+    return np.where(wrapped >= lowest + period, lowest, wrapped)
+
+
 class Angle(Stage):
+    made_for = "angle"
     period: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 360.0
 
     def check_place(self, before: Sequence[Stage], after: Sequence[Stage]) -> None:
@@ -76,3 +84,8 @@ class _Wrap(Stage):
     def run(self, state: Columns, samples: Records) -> Records:
         _wrap(state[0], samples, self.period)
         return samples
+
+    def run_with_curves(self, state: Columns, samples: Records, curves: list[Records]) -> Records:
+        for curve in curves:
+            curve["value"] = wrap_like(curve["raw"], curve["value"], self.period)
+        return self.run(state, samples)

@@ -1,12 +1,35 @@
 """Stages chained over many series."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
-from ..jit import Floats, Ints, Records, kernel
+from ..jit import Bools, Floats, Ints, Records, kernel
 from ..table import Table
 from .clock import CLOCK, keep_time
-from .spec import Spec, parse
+from .spec import Spec, label, parse
 from .stage import SAMPLE, TRAIL_LENGTH, Stage
+
+
+class Results(NamedTuple):
+    outputs: Records  # samples, each series' in the order in which they came
+    curves: list[Records]  # the points of each whole curve that a stage refitted meanwhile
+
+
+@kernel
+def _enter(clocks: Records, rows: Ints, ts: Floats, raw: Floats, tags: Ints, stamped: Bools, samples: Records) -> int:
+    """Fill `samples` from the readings that are not missing, and return how many those are."""
+    count = 0
+    for i in range(len(raw)):
+        if math.isfinite(raw[i]):
+            sample = samples[count]
+            sample.row, sample.tag, sample.ts, sample.stamped = rows[i], tags[i], ts[i], stamped[i]
+            sample.t, sample.flag = keep_time(clocks[rows[i]], ts[i], stamped[i]), 0
+            sample.value = sample.unfiltered = sample.raw = raw[i]
+            sample.slope = sample.sigma = np.nan
+            count += 1
+    return count
 
 
 @kernel
@@ -34,7 +57,7 @@ class Pipeline:
 
     @property
     def label(self) -> str:
-        return ",".join(stage.label for stage in self.stages)
+        return label(self.stages)
 
     def admit(self, values: Floats) -> Floats:
         """The readings, with NaN for those that a stage counts as missing."""
@@ -42,14 +65,25 @@ class Pipeline:
             values = gate.admit(values)
         return values
 
-    def run(self, samples: Records) -> Records:
-        """Take admitted, finite samples with `row`, `tag`, `stamped`, `ts` and `raw` set. Return the outputs ready."""
-        keep_time(self.clocks, samples)
+    def feed(self, rows: Ints, ts: Floats, raw: Floats, tags: Ints, stamped: Bools | None = None) -> Results:
+        """Take readings of any series, and return what is ready. Each output carries the tag of its reading.
+
+        A missing reading has no output. `stamped` is false where `ts` only tells when the reading arrived.
+        """
+        samples = np.empty(len(raw), SAMPLE)
+        stamped = np.ones(len(raw), bool) if stamped is None else stamped
+        if (count := _enter(self.clocks, rows, ts, self.admit(raw), tags, stamped, samples)) < len(raw):
+            samples = samples[:count]
+        curves: list[Records] = []
         for position, (stage, state) in enumerate(self._steps):
-            samples = stage.run(state, samples)
+            samples = stage.run_with_curves(state, samples, curves)
             if position < self._traced:
                 _leave_trail(samples, position)
-        return samples
+        return Results(samples, curves)
+
+    def warm_up(self) -> None:
+        """Compile the stages, or load them from the cache."""
+        self.feed(np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0, np.int64))
 
     def finish(self, rows: Ints) -> Records:
         """End these series, and return the outputs that were still held."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..jit import Record, Records, inline, kernel
+from ..jit import Record, inline
 
 CLOCK = np.dtype(
     [
@@ -64,16 +64,12 @@ def _follow(clock: Record, ts: float, stamped: bool) -> None:
     clock.newest = ts
 
 
-@kernel
-def keep_time(clocks: Records, samples: Records) -> None:
-    """Set each sample's `t`, and everything else that the stages expect of a fresh sample."""
-    for sample in samples:
-        clock = clocks[sample.row]
-        if clock.started:
-            _follow(clock, sample.ts, sample.stamped)
-        else:
-            clock.started, clock.newest, clock.shift = True, sample.ts, -sample.ts
-        clock.previous, clock.stamped = sample.ts, sample.stamped
-        sample.t, sample.flag = clock.t, 0
-        sample.value = sample.unfiltered = sample.raw
-        sample.slope = sample.sigma = np.nan
+@inline
+def keep_time(clock: Record, ts: float, stamped: bool) -> float:
+    """Note a sample's time, and return the time to filter it by."""
+    if clock.started:
+        _follow(clock, ts, stamped)
+    else:
+        clock.started, clock.newest, clock.shift = True, ts, -ts
+    clock.previous, clock.stamped = ts, stamped
+    return float(clock.t)

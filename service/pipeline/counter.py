@@ -46,6 +46,7 @@ def _count(totals: Records, samples: Records, confirm: int) -> None:
 class Counter(Stage):
     """Holds the last good value through a dip or a wild leap, and believes either at its `confirm`-th reading."""
 
+    made_for = "counter"
     confirm: Annotated[int, Field(ge=2, le=1_000_000)] = 3
 
     def check_place(self, before: Sequence[Stage], after: Sequence[Stage]) -> None:

@@ -77,6 +77,7 @@ def _follow(paces: Records, all_lanes: Records, samples: Records, fixed: float) 
 
 
 class Logistic(Stage):
+    made_for = "binary"
     bandwidth: Duration | None = None
 
     def admit(self, values: Floats) -> Floats:

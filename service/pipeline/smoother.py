@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..inputs import Numbers, Times, as_floats, as_times, one_dimensional, same_length
-from ..jit import Floats, Ints, Records
+from ..jit import Floats, Records
 from .chain import Pipeline
 from .spec import Spec
 from .stage import SAMPLE, Flag
@@ -17,7 +17,6 @@ _CHUNK = 4096  # samples at a time, so that each stage finds them still in the p
 _PLAIN = float, int, np.float32, np.int64
 _ONLY_ROW = np.zeros(1, np.int64)
 _FLAG_NAMES = np.array([flag.name.lower() for flag in Flag], object)
-_FIRST_CURVE_FLAG = int(Flag.CURVE)
 
 
 class Outputs(NamedTuple):
@@ -43,7 +42,7 @@ class Smoother:
 
     def __init__(self, pipeline: Spec = "auto") -> None:
         self._pipeline = _for_one_series(pipeline)
-        self._sample = _blank_samples(1)
+        self._ts, self._raw, self._stamped = np.empty(1), np.empty(1), np.ones(1, bool)  # reused, for speed
 
     @property
     def delay(self) -> int:
@@ -54,25 +53,18 @@ class Smoother:
         """Take one sample. Return the newest value that it releases, or NaN if it releases none."""
         if not (isinstance(t, _PLAIN) and isinstance(y, _PLAIN) and isfinite(t)):
             (t,), (y,) = _checked([t], [y])
-        raw = self._sample["raw"]
-        raw[0], self._sample["ts"] = y, t
-        if not isfinite(self._pipeline.admit(raw)[0]):
-            return nan
-        outputs = self._pipeline.run(self._sample)
-        newest = len(outputs) - 1
-        while newest >= 0 and outputs["flag"].item(newest) >= _FIRST_CURVE_FLAG:
-            newest -= 1
-        return outputs["value"].item(newest) if newest >= 0 else nan
+        self._ts[0], self._raw[0] = t, y
+        outputs, _ = self._pipeline.feed(_ONLY_ROW, self._ts, self._raw, _ONLY_ROW, self._stamped)
+        return outputs["value"].item(-1) if len(outputs) else nan
 
     def feed(self, t: Times, y: Numbers) -> Outputs:
         """Take any number of samples. Return in full every output that they release, delayed ones included."""
-        t, y = _checked(t, y)
-        chunks = _run(self._pipeline, t, y, _present(self._pipeline, y))
+        chunks = _run(self._pipeline, *_checked(t, y))
         return _columns(np.concatenate([np.empty(0, SAMPLE), *chunks]))
 
     def finish(self) -> Outputs:
         """End the series, and return the outputs that were still held. The next sample starts a new series."""
-        outputs = _without_curves(self._pipeline.finish(_ONLY_ROW))
+        outputs = self._pipeline.finish(_ONLY_ROW)
         self._pipeline.table.clear(_ONLY_ROW)
         return _columns(outputs)
 
@@ -85,8 +77,8 @@ def smooth(t: Times, y: Numbers, pipeline: Spec = "auto") -> Floats:
     """
     t, y = _checked(t, y)
     value = np.full(len(y), nan)
-    for places, outputs in _whole_series(pipeline, t, y):
-        value[places] = outputs["value"]
+    for outputs in _whole_series(pipeline, t, y):
+        value[outputs["tag"]] = outputs["value"]
     return value
 
 
@@ -99,28 +91,23 @@ def smooth_details(t: Times, y: Numbers, pipeline: Spec = "auto") -> Outputs:
     t, y = _checked(t, y)
     value, slope, sigma = np.full((3, len(y)), nan)
     details = Outputs(t.copy(), value, y.copy(), np.full(len(y), "missing", object), slope, sigma)
-    for places, outputs in _whole_series(pipeline, t, y):
+    for outputs in _whole_series(pipeline, t, y):
         for column, part in zip(details, _columns(outputs), strict=True):
-            column[places] = part
+            column[outputs["tag"]] = part
     return details
 
 
-def _whole_series(spec: Spec, t: Floats, y: Floats) -> Iterator[tuple[Ints, Records]]:
-    """Every output, in chunks, with the places of the samples that they belong to."""
+def _whole_series(spec: Spec, t: Floats, y: Floats) -> Iterator[Records]:
     pipeline = _for_one_series(spec)
-    places = _present(pipeline, y)
-    for outputs in _run(pipeline, t, y, places):
-        yield places[: len(outputs)], outputs
-        places = places[len(outputs) :]
-    yield places, _without_curves(pipeline.finish(_ONLY_ROW))
+    yield from _run(pipeline, t, y)
+    yield pipeline.finish(_ONLY_ROW)
 
 
-def _run(pipeline: Pipeline, t: Floats, y: Floats, places: Ints) -> Iterator[Records]:
-    for start in range(0, len(places), _CHUNK):
-        chunk = places[start : start + _CHUNK]
-        samples = _blank_samples(len(chunk))
-        samples["ts"], samples["raw"] = t[chunk], y[chunk]
-        yield _without_curves(pipeline.run(samples))
+def _run(pipeline: Pipeline, t: Floats, y: Floats) -> Iterator[Records]:
+    """The outputs in chunks, tagged with the positions of their samples."""
+    for start in range(0, len(t), _CHUNK):
+        end = min(start + _CHUNK, len(t))
+        yield pipeline.feed(np.zeros(end - start, np.int64), t[start:end], y[start:end], np.arange(start, end)).outputs
 
 
 def _for_one_series(spec: Spec) -> Pipeline:
@@ -133,21 +120,6 @@ def _checked(t: Times, y: Numbers) -> tuple[Floats, Floats]:
     t, y = as_times(t), one_dimensional(as_floats(y, "y"), "y")
     same_length(t=t, y=y)
     return t, y
-
-
-def _present(pipeline: Pipeline, y: Floats) -> Ints:
-    return np.flatnonzero(np.isfinite(pipeline.admit(y)))
-
-
-def _blank_samples(count: int) -> Records:
-    samples = np.zeros(count, SAMPLE)
-    samples["stamped"] = True
-    return samples
-
-
-def _without_curves(outputs: Records) -> Records:
-    published = outputs["flag"] < _FIRST_CURVE_FLAG
-    return outputs if published.all() else outputs[published]
 
 
 def _columns(outputs: Records) -> Outputs:

@@ -13,7 +13,7 @@ from .counter import Counter
 from .logistic import Logistic
 from .range import Range
 from .spline import Spline
-from .stage import Stage
+from .stage import Kind, Stage
 from .tukey import Hanning, Median, RepeatedMedian
 
 Spec = str | Sequence[str | Mapping[str, Any] | Stage]
@@ -42,6 +42,20 @@ def parse(spec: Spec) -> tuple[Stage, ...]:
     for position, stage in enumerate(stages):
         stage.check_place(stages[:position], stages[position + 1 :])
     return stages
+
+
+def stages_for(kind: Kind, chosen: Spec | None, default: Spec = "auto") -> tuple[Stage, ...]:
+    """The stages for a kind of reading. A pipeline `chosen` for it is obeyed, but angles are always unwrapped."""
+    stages = parse(chosen or {"counter": "counter", "binary": "logistic"}.get(kind, default))
+    return (Angle(), *stages) if kind == "angle" and not treats(stages, "angle") else stages
+
+
+def treats(stages: Sequence[Stage], kind: Kind) -> bool:
+    return any(stage.made_for == kind for stage in stages)
+
+
+def label(stages: Sequence[Stage]) -> str:
+    return ",".join(stage.label for stage in stages)
 
 
 def _expand(part: object) -> list[Stage]:

@@ -116,6 +116,9 @@ class Spline(Stage):
         return [WINDOW, (float, (2, capacity(self.window))), (SAMPLE, (slots,))]
 
     def run(self, state: Columns, samples: Records) -> Records:
+        return self.run_with_curves(state, samples, [])
+
+    def run_with_curves(self, state: Columns, samples: Records, curves: list[Records]) -> Records:
         windows, history, held = state
         parts: list[Records] = []
         while True:
@@ -123,7 +126,8 @@ class Spline(Stage):
             outputs = samples if released == len(samples) else samples[:released]
             if row < 0:
                 return np.concatenate([*parts, outputs], dtype=SAMPLE) if parts else outputs
-            parts += outputs, _curve(row, windows[row], history[row], held[row])
+            parts.append(outputs)
+            curves.append(_curve(row, windows[row], history[row], held[row]))
             samples = samples[taken:]
 
     def finish(self, state: Columns, rows: Ints) -> Records:
@@ -156,6 +160,5 @@ def _curve(row: int, window: Record, history: Floats, held: Records) -> Records:
         fitted, sigma = y - curve.residual, np.sqrt(window["variance"] / (w + curve.certainty))
     for field, values, otherwise in ("value", fitted, y), ("slope", curve.slope, 0.0), ("sigma", sigma, 0.0):
         points[field] = np.where(np.isfinite(values), values, otherwise)
-    points["row"], points["flag"] = row, Flag.CURVE
-    points["flag"][-1] = Flag.CURVE_END
+    points["row"] = row
     return points

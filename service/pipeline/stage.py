@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from enum import IntEnum
+from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,6 +11,8 @@ from numpy.typing import DTypeLike
 from ..jit import Floats, Ints, Records
 from ..options import Options
 from ..table import Columns
+
+Kind = Literal["measurement", "angle", "counter", "binary"]
 
 
 class Flag(IntEnum):
@@ -20,8 +23,6 @@ class Flag(IntEnum):
     STEP = 2  # the level moved at once
     CAPPED = 3  # 3R ran out of look-ahead
     SETTLED = 4  # the sensor went quiet, so its last reading stands
-    CURVE = 5  # not an output: a point of a whole refitted curve
-    CURVE_END = 6  # the last such point
 
 
 TRAIL_LENGTH = 4
@@ -30,8 +31,8 @@ SAMPLE = np.dtype(
     [
         ("row", "i4"),  # the series
         ("flag", "u1"),
-        ("tag", "u1"),  # the caller's, carried along
         ("stamped", "?"),  # ts came with the reading, and is not merely when it arrived
+        ("tag", "i8"),  # the caller's, carried along: it tells which input a delayed output belongs to
         ("ts", "f8"),  # the time to publish
         ("t", "f8"),  # the time to filter by: it starts at 0 and never falls, but may tie
         ("raw", "f8"),
@@ -51,6 +52,9 @@ class Stage(Options):
     Each series' samples leave in the order in which they came, one for one. A result depends only on the earlier
     samples of its own series: never on the row number, on other series, or on where batches were cut.
     """
+
+    made_for: ClassVar[Kind] = "measurement"  # the kind of reading that the stage knows how to treat
+    state_version: ClassVar[int] = 1  # raise it when a saved field of `layout` keeps its name but changes its meaning
 
     @property
     def delay(self) -> int:
@@ -80,6 +84,10 @@ class Stage(Options):
     @abstractmethod
     def run(self, state: Columns, samples: Records) -> Records:
         """Take finite samples of any series and return those that are ready. It may work in place."""
+
+    def run_with_curves(self, state: Columns, samples: Records, curves: list[Records]) -> Records:
+        """`run`, for a stage that adds whole refitted curves to the list, or changes those that earlier ones added."""
+        return self.run(state, samples)
 
     def finish(self, state: Columns, rows: Ints) -> Records:
         """Return what is still held for these series, by the end rule."""

@@ -4,20 +4,20 @@ import glob
 import json
 import time
 import tomllib
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..engine import EngineSettings
-from ..engine.lane import stages_for
 from ..engine.settings import Rule
 from ..engine.view import Recent
 from ..jit import Floats, Records
 from ..payloads import first_rule
 from ..payloads.readings import Source
 from ..pipeline.chain import Pipeline
-from ..pipeline.spec import parse
-from ..pipeline.stage import SAMPLE, Flag
+from ..pipeline.spec import parse, stages_for
+from ..pipeline.stage import Flag
 
 _MOST_STAGES = 12
 _MOST_STATE = 128 << 10  # bytes, which bounds every kind of window
@@ -35,21 +35,16 @@ class Trial(NamedTuple):
 def try_out(settings: EngineSettings, recent: Recent, text: str) -> Trial:
     """`text` is a pipeline as on the command line, or as a TOML list. A ValueError says what is wrong with it."""
     spec = _read(text)
-    pipeline = Pipeline(stages_for(settings, Rule(pipeline=parse(spec)), recent.source.kind))
+    pipeline = Pipeline(stages_for(recent.source.kind, parse(spec)))
     if len(pipeline.stages) > _MOST_STAGES or pipeline.table.row_bytes > _MOST_STATE:
         raise ValueError(
             f"too large to try here: the limits are {_MOST_STAGES} stages and {_MOST_STATE} bytes of state"
         )
     pipeline.table.reserve(1)
 
-    points = recent.points
-    taken = np.flatnonzero(np.isfinite(pipeline.admit(points["raw"].copy())) & (points["flag"] != Flag.SETTLED))
-    samples = np.zeros(len(taken), SAMPLE)
-    samples["ts"], samples["raw"], samples["stamped"] = points["ts"][taken], points["raw"][taken], recent.stamped
-    outputs = _run(pipeline, samples)
-
-    value, flag = np.full(len(points), np.nan), np.zeros(len(points), np.uint8)
-    value[taken[: len(outputs)]], flag[taken[: len(outputs)]] = outputs["value"], outputs["flag"]
+    value, flag = np.full(len(recent.points), np.nan), np.zeros(len(recent.points), np.uint8)
+    for outputs in _run(pipeline, recent):
+        value[outputs["tag"]], flag[outputs["tag"]] = outputs["value"], outputs["flag"]
     return Trial(value, flag, pipeline.delay, _rule(settings, recent.source, spec))
 
 
@@ -62,15 +57,17 @@ def _read(text: str) -> Any:
         raise ValueError(f"not valid TOML: {error}") from None
 
 
-def _run(pipeline: Pipeline, samples: Records) -> Records:
-    parts = [pipeline.run(samples[:0])]  # this compiles, which is not held against the pipeline
+def _run(pipeline: Pipeline, recent: Recent) -> Iterator[Records]:
+    """The outputs, tagged with the positions of their points."""
+    pipeline.warm_up()  # compiling is not held against the pipeline
     deadline = time.thread_time() + _MOST_SECONDS
+    samples = np.flatnonzero(recent.points["flag"] != Flag.SETTLED)
     for start in range(0, len(samples), _SLICE):
-        outputs = pipeline.run(samples[start : start + _SLICE])
-        parts.append(outputs[outputs["flag"] < Flag.CURVE])
+        some = samples[start : start + _SLICE]
+        ts, raw, stamped = recent.points["ts"][some], recent.points["raw"][some], np.full(len(some), recent.stamped)
+        yield pipeline.feed(np.zeros_like(some), ts, raw, some, stamped).outputs
         if time.thread_time() > deadline:
             raise ValueError(f"too slow to try here: the limit is {_MOST_SECONDS:g} s")
-    return np.concatenate(parts, dtype=SAMPLE)
 
 
 def _rule(settings: EngineSettings, source: Source, spec: Any) -> str:

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from planish import smooth, smooth_details
 from planish.pipeline.auto.series import SERIES
 from planish.pipeline.chain import Pipeline
-from planish.pipeline.stage import SAMPLE
 
 
 def eventful(seed, n=1000):
@@ -63,12 +62,11 @@ def test_outputs_are_finite_and_no_history_locks_it_out(history):
 
 def test_series_do_not_affect_each_other():
     series = [eventful(seed) for seed in (4, 5, 6)]
-    samples = np.zeros((1000, 3), SAMPLE)
-    samples["row"], samples["stamped"] = [2, 0, 1], True
-    samples["ts"], samples["raw"] = np.transpose(series, (1, 2, 0))
+    rows, (ts, raw) = np.tile([2, 0, 1], 1000), np.transpose(series, (1, 2, 0)).reshape(2, -1)
     pipeline = Pipeline("auto")
     pipeline.table.reserve(3)
-    values = np.concatenate([pipeline.run(batch)["value"] for batch in np.array_split(samples.ravel(), 17)])
+    batches = np.array_split(np.arange(3000), 17)
+    values = np.concatenate([pipeline.feed(rows[at], ts[at], raw[at], at).outputs["value"] for at in batches])
     assert values.reshape(-1, 3).T.tolist() == [smooth(*each).tolist() for each in series]
 
 

@@ -6,7 +6,6 @@ from numpy.testing import assert_array_equal
 
 import planish
 from planish.pipeline.chain import Pipeline
-from planish.pipeline.stage import SAMPLE
 
 PIPELINES = [
     "auto",
@@ -24,6 +23,7 @@ PIPELINES = [
     "angle,3R,spline,H",
 ]
 SERIES = 4
+INPUT = np.dtype([("row", "i8"), ("ts", "f8"), ("raw", "f8"), ("tag", "i8")])
 
 
 def readings(rng, length, spec):
@@ -36,7 +36,9 @@ def readings(rng, length, spec):
 def through_pipeline(spec, samples, cuts):
     pipeline = Pipeline(spec)
     pipeline.table.reserve(SERIES)
-    outputs = [pipeline.run(batch.copy()) for batch in np.split(samples, cuts)]
+    outputs = [
+        pipeline.feed(*(batch[name].copy() for name in INPUT.names)).outputs for batch in np.split(samples, cuts)
+    ]
     return np.concatenate([*outputs, pipeline.finish(np.arange(SERIES))])
 
 
@@ -44,9 +46,9 @@ def through_pipeline(spec, samples, cuts):
 @pytest.mark.parametrize("seed", range(4))
 def test_cuts_and_other_series_change_nothing(spec, seed):
     rng = np.random.default_rng(seed)
-    samples = np.zeros(1200, SAMPLE)
+    samples = np.zeros(1200, INPUT)
     samples["row"] = rng.choice(SERIES, len(samples), p=[0.6, 0.3, 0.098, 0.002])
-    samples["tag"], samples["stamped"] = rng.integers(0, 3, len(samples)), True
+    samples["tag"] = rng.integers(0, 2**40, len(samples))
     owners = [samples["row"] == row for row in range(SERIES)]
     for own in owners:
         samples["ts"][own], samples["raw"][own] = readings(rng, own.sum(), spec)

@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import planish
 from planish.pipeline.chain import Pipeline
-from planish.pipeline.stage import SAMPLE, Flag
 
 
 def run(y, pipeline):
@@ -77,10 +76,8 @@ def test_a_sensor_with_signed_angles_gets_signed_outputs():
 def test_curve_points_are_wrapped_too():
     pipeline = Pipeline(["angle", {"stage": "spline", "curve": True}])
     pipeline.table.reserve(1)
-    samples = np.zeros(100, SAMPLE)
-    samples["ts"], samples["raw"] = np.arange(100), np.arange(100) * 20 % 360
-    outputs = pipeline.run(samples)
-    points = outputs[outputs["flag"] >= Flag.CURVE]
+    count = np.arange(100)
+    points = np.concatenate(pipeline.feed(0 * count, 1.0 * count, 20.0 * count % 360, count).curves)
     assert ((points["value"] >= 0) & (points["value"] < 360)).all()
     assert angle_between(points["value"], points["raw"]).max() < 1e-6
 

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from planish import smooth, smooth_details, smoothing_spline
-from planish.pipeline.chain import Pipeline
-from planish.pipeline.stage import SAMPLE, Flag
+from planish.pipeline.chain import Pipeline, Results
 
 VARIANTS = [
     {},
@@ -27,22 +26,13 @@ def noisy_sine(n, seed=0, period=128):
     return t, truth + rng.normal(0, 0.3, n), truth
 
 
-def samples_of(t, y, rows=0):
-    samples = np.zeros(len(t), SAMPLE)
-    samples["ts"], samples["raw"], samples["row"], samples["stamped"] = t, y, rows, True
-    return samples
-
-
-def run(spec, *batches, series=1):
-    pipeline = Pipeline(spec)
+def run(spec, t, y, rows=0, cuts=(), series=1):
+    """The outputs to the end of the series, and the curves."""
+    pipeline, rows = Pipeline(spec), np.broadcast_to(rows, len(t))
     pipeline.table.reserve(series)
-    outputs = [pipeline.run(batch) for batch in batches]
-    return np.concatenate([*outputs, pipeline.finish(np.arange(series))])
-
-
-def curves(outputs):
-    points = outputs[outputs["flag"] >= Flag.CURVE]
-    return np.split(points, np.flatnonzero(points["flag"] == Flag.CURVE_END) + 1)[:-1]
+    fed = [pipeline.feed(rows[at], t[at], y[at], at) for at in np.split(np.arange(len(t)), cuts)]
+    outputs = np.concatenate([*(results.outputs for results in fed), pipeline.finish(np.arange(series))])
+    return Results(outputs, [curve for results in fed for curve in results.curves])
 
 
 def rms(errors):
@@ -79,7 +69,7 @@ def test_each_output_is_a_point_of_its_windows_spline(lag):
 @pytest.mark.parametrize("select", ["reml", "gcv"])
 def test_a_curve_is_the_librarys_fit_of_the_window(select):
     t, y, _ = noisy_sine(700)
-    curve = curves(run(spline(curve=True, select=select), samples_of(t, y)))[-1]
+    curve = run(spline(curve=True, select=select), t, y).curves[-1]
     start = np.searchsorted(t, curve["ts"][0])
     np.testing.assert_array_equal([curve["ts"], curve["raw"]], [t[start : start + 256], y[start : start + 256]])
     fit = smoothing_spline(curve["ts"], curve["raw"], select=select)
@@ -97,7 +87,7 @@ def test_publishing_the_curve_leaves_the_outputs_alone():
 def test_after_3rh_the_curve_has_far_less_error_than_3rh(spikes):
     t, y, truth = noisy_sine(3000)
     y += 6 * (np.random.default_rng(1).random(3000) < spikes)
-    points = np.concatenate(curves(run(["3RH", *spline(curve=True)], samples_of(t, y))))
+    points = np.concatenate(run(["3RH", *spline(curve=True)], t, y).curves)
     assert rms(points["value"] - np.interp(points["ts"], t, truth)) < 0.6 * rms(smooth(t, y, "3RH") - truth)
 
 
@@ -140,8 +130,7 @@ def test_a_bandwidth_means_the_same_at_any_rate_and_after_an_outage(gap):
 def test_old_samples_leave_the_window():
     t, y, _ = noisy_sine(300)
     assert all(
-        39 < np.ptp(curve["ts"]) + 1.5 <= 41.5
-        for curve in curves(run(spline(max_age=40, curve=True), samples_of(t, y)))[-20:]
+        39 < np.ptp(curve["ts"]) + 1.5 <= 41.5 for curve in run(spline(max_age=40, curve=True), t, y).curves[-20:]
     )
     t[200:] += 100
     after_gap = smooth(t, y, spline(max_age=40, lam=np.inf))[200:220]
@@ -152,8 +141,8 @@ def test_old_samples_leave_the_window():
 def test_refits_are_periodic_and_staggered(options, seconds):
     phases = []
     for seed in range(40):
-        outputs = run(spline(lam=1, curve=True, **options), samples_of(np.arange(600) * 2, noisy_sine(600, seed)[1]))
-        refits = outputs["ts"][outputs["flag"] == Flag.CURVE_END]
+        _, curves = run(spline(lam=1, curve=True, **options), np.arange(600) * 2.0, noisy_sine(600, seed)[1])
+        refits = np.array([curve["ts"][-1] for curve in curves])
         assert set(np.diff(refits[refits > 700])) == {seconds}
         phases.append(int(refits[-1] % seconds))
     assert np.bincount(phases).max() <= 10
@@ -183,8 +172,9 @@ def test_wild_input_gives_finite_output_and_is_forgotten(options):
     rng = np.random.default_rng(0)
     gaps = np.concatenate([np.zeros(40), rng.choice([0, 1e-6, 1, 1e9], 600), np.ones(400)])
     y = np.concatenate([rng.normal(size=340), rng.choice([0, 1e-300, 1e200, 1.7e308, -1.7e308], 300), np.full(400, 3)])
-    outputs = run(spline(**options), samples_of(np.cumsum(gaps), y))
-    assert np.isfinite([outputs["value"], outputs["slope"], outputs["sigma"]]).all()
+    outputs, curves = run(spline(**options), np.cumsum(gaps), y)
+    points = np.concatenate([outputs, *curves])
+    assert np.isfinite([points["value"], points["slope"], points["sigma"]]).all()
     assert outputs["value"][-1] == 3
 
 
@@ -195,10 +185,12 @@ def test_outputs_do_not_depend_on_batches_or_other_series(options, seed):
     spec, rows = ["3RH", *spline(**options)], rng.integers(0, 3, 1200)
     t, y = np.cumsum(rng.choice([0, 0.3, 1, 50], 1200, p=[0.1, 0.5, 0.39, 0.01])), rng.standard_t(2, 1200)
     cuts = np.sort(rng.integers(0, 1200, 150))
-    mixed = run(spec, *np.split(samples_of(t, y, rows), cuts), series=4)
+    outputs, curves = run(spec, t, y, rows, cuts, series=4)
+    mixed = np.concatenate([outputs, *curves])
     for row in range(3):
-        alone = run(spec, samples_of(t[rows == row], y[rows == row]))
-        np.testing.assert_array_equal(alone["raw"][alone["flag"] < Flag.CURVE], y[rows == row])
+        outputs, curves = run(spec, t[rows == row], y[rows == row])
+        np.testing.assert_array_equal(outputs["raw"], y[rows == row])
+        alone = np.concatenate([outputs, *curves])
         for field in "ts", "flag", "value", "slope", "sigma":
             np.testing.assert_array_equal(mixed[field][mixed["row"] == row], alone[field])
 
