@@ -28,6 +28,15 @@ class _Memory(msgspec.Struct):
     senders: dict[str, int] = {}
 
 
+class _News(msgspec.Struct, omit_defaults=True):
+    """What has changed in the memory."""
+
+    births: dict[str, tuple[str, sparkplug.Birth]] = {}
+    configs: Configs = {}
+    prefixes: dict[str, str] | None = None
+    senders: dict[str, int] = {}
+
+
 class Interpreter:
     def __init__(
         self, rules: Sequence[ReadRule], limits: Limits, own_prefixes: Sequence[str], folders: Sequence[Path]
@@ -47,6 +56,30 @@ class Interpreter:
         self.entities = Entities(memory.configs)
         self._senders = Senders(memory.senders)
         self._set_prefixes(memory.prefixes)
+        self._clear_news()
+
+    def learnt(self) -> bytes:
+        news = self._news
+        if not (news.births or news.configs or news.senders or news.prefixes is not None):
+            return b""
+        self._clear_news()
+        return msgspec.msgpack.encode(news)
+
+    def relearn(self, learnt: bytes) -> None:
+        news = msgspec.msgpack.decode(learnt, type=_News)
+        for topic, (node, birth) in news.births.items():
+            self._sparkplug.keep(sparkplug.Address("BIRTH", node, topic), birth)
+        for topic in news.configs:  # all go first, so that the limit is not passed on the way
+            self.entities.replace(topic, [])
+        for topic, entities in news.configs.items():
+            self.entities.replace(topic, entities)
+        if news.prefixes is not None:
+            self._set_prefixes(news.prefixes)
+        self._senders.first.update(news.senders)
+
+    def _clear_news(self) -> None:
+        self._news = _News()
+        self._sparkplug.news, self._senders.news = self._news.births, self._news.senders
 
     def judge(self, topic: str) -> tuple[Judge, str | None]:
         limits = self._limits
@@ -112,11 +145,16 @@ class Interpreter:
             return ""
         others = [item for item in self._prefixes.items() if item[0] != topic][1 - _MOST_INSTANCES :]
         self._set_prefixes(dict(others) | ({topic: prefix} if prefix else {}))
+        self._news.prefixes = self._prefixes
         return prefix
 
     def _discover(self, topic: str, text: str) -> set[str]:
         entities = read_config(topic, tree.decode(text, self._limits) if text else None)
-        return self.entities.replace(topic, [entity for entity in entities if not self._is_own(entity.topic)])
+        entities = [entity for entity in entities if not self._is_own(entity.topic)]
+        if redescribed := self.entities.replace(topic, entities):
+            self._news.configs.pop(topic, None)
+            self._news.configs[topic] = entities
+        return redescribed
 
     def _says(self, text: str, words: frozenset[str]) -> bool:
         if not text.startswith("{"):

@@ -112,6 +112,15 @@ class Reader:
         self._interpreter.recall(remembered)
         self._plans.clear()
 
+    def learnt(self) -> bytes:
+        """What has changed since the last call in all that `remember` holds. Empty if nothing has."""
+        return self._interpreter.learnt()
+
+    def relearn(self, learnt: bytes) -> None:
+        if learnt:
+            self._interpreter.relearn(learnt)
+            self._plans.clear()
+
     def describe(self, source: Source) -> Description:
         """What the source's own discovery message says, or else what its unit implies."""
         given = self._interpreter.entities.describe(source.topic, source.field)

@@ -16,6 +16,7 @@ class Senders:
 
     def __init__(self, first: dict[str, int]) -> None:
         self.first = first  # a checksum of the sender, by topic
+        self.news: dict[str, int] = {}  # those added since they were last fetched
 
     def separate(self, topic: str, document: dict[str, Any], walked: Tree, learn: bool) -> str | None:
         """Returns what the sender says that it measures, or None if the document names no sender."""
@@ -29,8 +30,8 @@ class Senders:
         sender = {(name,): key_text(document[name]) for name in sorted(identifying)}
         key = tuple(sender.values())
         checksum = crc32(repr(key).encode())
-        if learn and len(self.first) < _MOST_TOPICS:
-            self.first.setdefault(topic, checksum)
+        if learn and topic not in self.first and len(self.first) < _MOST_TOPICS:
+            self.first[topic] = self.news[topic] = checksum
         is_first = self.first.get(topic, checksum) == checksum
         for sample in walked.samples:
             sample.key = () if is_first else key

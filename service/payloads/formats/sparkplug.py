@@ -57,6 +57,7 @@ def _wire() -> Any:
 class Sparkplug:
     def __init__(self, limits: Limits, nodes: Nodes) -> None:
         self.nodes, self._limits = nodes, limits
+        self.news: dict[str, tuple[str, Birth]] = {}  # the node and birth by topic, in order, until they are fetched
         self._size = sum(birth.size for node in nodes.values() for birth in node.values())
 
     def read(
@@ -75,7 +76,9 @@ class Sparkplug:
             else:
                 found.append(Refusal("unknown_alias", "no birth has named this alias: ask the node for a rebirth"))
         if learn and sender.verb == "BIRTH":
-            self._keep(sender, birth)
+            self.keep(sender, birth)
+            self.news.pop(sender.topic, None)
+            self.news[sender.topic] = sender.node, birth
         return found
 
     def is_stale(self, sender: Address, payload: bytes) -> bool:
@@ -103,7 +106,7 @@ class Sparkplug:
                 yield name, metric  # for its alias
                 yield from self._flattened(metric.template_value.metrics if name else (), f"{name}/", birth)
 
-    def _keep(self, sender: Address, birth: Birth) -> None:
+    def keep(self, sender: Address, birth: Birth) -> None:
         node = self.nodes[sender.node] = self.nodes.pop(sender.node, {})  # the longest unheard is forgotten first
         # A node's birth opens a new session, in which its devices are born again.
         for topic in list(node) if sender.topic == sender.node else node.keys() & {sender.topic}:
