@@ -13,12 +13,12 @@ from ..payloads import Reader
 from ..payloads.readings import Kind
 from .directory import Directory
 from .discovery import Discovery
-from .intake import ROW_BITS, room_for, take_in
+from .intake import room_for, take_in
 from .lane import Lane
 from .naming import availability_topic
-from .records import CHANGED, Presence, Tally
+from .records import CHANGED, ROW_BITS, Presence, Tally
 from .settings import OWN_PREFIX, EngineSettings
-from .silence import find_due
+from .silence import find_due, time_held_readings
 from .snapshot import Header, Snapshot, restore
 
 _TICK = 0.25  # seconds; timers that run out closer together than this are handled together
@@ -146,6 +146,9 @@ class Engine:
             started = perf_counter()
             results = lane.pipeline.feed(*(column[:taken] for column in samples))
             self.stage_seconds += perf_counter() - started
+            if not lane.pipeline.delay:
+                due = time_held_readings(lane.number, lane.policy, lane.watches, lane.series, readings, results.outputs)
+                self._wake_at(due + self.deaf)
             published += lane.publish(results, self.tally, publish)
             if changed and publish:
                 published.append(self._availability(lane, changes[:changed].tolist()))

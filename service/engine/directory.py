@@ -8,10 +8,9 @@ from ..jit import Ints
 from ..notices import Notices
 from ..payloads import first_rule
 from ..payloads.readings import Kind, Source
-from .intake import ROW_BITS, ROW_MASK
 from .lane import Lane
 from .naming import output_topic
-from .records import CHANGED
+from .records import CHANGED, ROW_BITS, ROW_MASK
 from .settings import EngineSettings, Rule
 
 Identity = tuple[str, tuple[str, ...], tuple[str, ...]]
@@ -131,6 +130,7 @@ class Directory:
         lane, row = self.locate(number)
         record = lane.watches[row]
         record["repeat_window"], record["on_change"] = source.repeat_window, source.on_change
+        record["cached"] = source.cached
         for name, value in watch.items():
             record[name] = value
         lane.marks[row] = CHANGED

@@ -7,11 +7,8 @@ from numpy.typing import NDArray
 
 from ..jit import Floats, Ints, Record, Records, inline, kernel
 from ..payloads.readings import OFFLINE
-from .records import CHANGED, Presence, Tally
-from .silence import restart_timers
-
-ROW_BITS = 32  # a series' number is its lane's, then its row
-ROW_MASK = (1 << ROW_BITS) - 1
+from .records import CHANGED, ROW_BITS, ROW_MASK, Presence, Tally
+from .silence import is_cached_copy, note_message, restart_timers
 
 _WILD = 3600.0  # seconds by which a lone stamp may stray before it is disbelieved
 _SHORTEST_PROOF = 0.5  # seconds between two arrivals that can show how fast a clock runs
@@ -24,7 +21,7 @@ def room_for(count: int) -> tuple[Records, ...]:
 
 @inline
 def _is_echo(watch: Record, series: Record, value: float, stamp: float, trusted: bool, arrival: float) -> bool:
-    """The same reading again: a publisher's resend, a radio's repeat, or a bridge republishing its cache."""
+    """The same reading again: a publisher's resend, a radio's repeat, or a burst from a bridge's cache."""
     window = watch.repeat_window
     if not series.samples or value != series.raw or abs(stamp - series.stamp) > window:
         return False
@@ -100,19 +97,24 @@ def take_in(
                 presence = Presence.OFFLINE.value
         elif _is_echo(watch, series, value, stamp, reading.trusted, arrival):
             tally[Tally.REPEATS.value] += 1
+        elif is_cached_copy(policy, watch, series, value, arrival - deaf):
+            tally[Tally.REPEATS.value] += 1
+            note_message(watch, series, 0.0, arrival, arrival - deaf)
+            restart_timers(policy, watch, series, arrival - deaf, False)
+            earliest = min(earliest, watch.settle_at, watch.expire_at)
+            series.missing, presence = 0, presence if retained[message] else Presence.ONLINE.value
         else:
             stamped = reading.trusted and not (policy.sized_clock and _is_uptime(series, stamp, arrival))
             ts, series.was_uptime = stamp if stamped else arrival, not stamped
             if stamped and _is_wild(series, stamp, arrival):
                 tally[Tally.WILD_STAMPS.value] += 1
                 ts = series.ts + arrival - series.arrival
-            # A late sample is filtered, but it is not the value to settle to.
-            series.was_late = stamped and series.samples > 0 and ts < series.ts and not series.was_late
-            if not series.was_late:
-                series.ts, series.raw, series.stamp, series.arrival = ts, value, stamp, arrival
+            note_message(watch, series, value - series.raw, arrival, arrival - deaf)
+            series.unsettled = series.samples > 0 and value != series.raw
+            series.ts, series.raw, series.stamp, series.arrival = ts, value, stamp, arrival
             series.samples, series.missing = series.samples + 1, 0
             series.qos = min(qos[message], 1) if policy.qos < 0 else policy.qos
-            restart_timers(policy, watch, series, arrival - deaf)
+            restart_timers(policy, watch, series, arrival - deaf, True)
             earliest = min(earliest, watch.settle_at, watch.expire_at)
             if not retained[message]:
                 presence = Presence.ONLINE.value

@@ -14,12 +14,13 @@ from ..payloads import ReadRule
 from ..payloads.readings import Kind, Source
 from ..pipeline.chain import Pipeline, Results
 from ..pipeline.spec import stages_for, treats
-from ..pipeline.stage import SAMPLE, Flag, Stage
+from ..pipeline.stage import Stage
 from ..table import Table
 from .encoding import Format, encode_curve
 from .records import POINT, POLICY, SERIES, WATCH
 from .release import POSITION, QOS, RAW, ROW, release
 from .settings import OWN_PREFIX, EngineSettings, Output, Rule, Silence
+from .silence import last_readings
 
 Section = TypeVar("Section", bound=Options)
 
@@ -90,12 +91,7 @@ class Lane:
         return not np.isnan(self.pipeline.admit(np.array([value]))[0])
 
     def settled(self, rows: Ints) -> Results:
-        """Each row's last reading, as a result to publish."""
-        samples, series = np.zeros(len(rows), SAMPLE), self.series[rows]
-        samples["row"], samples["flag"], samples["tag"], samples["ts"] = rows, Flag.SETTLED, series["qos"], series["ts"]
-        samples["raw"] = samples["value"] = series["raw"]
-        samples["sigma"] = samples["trail"] = np.nan
-        return Results(samples, [])
+        return Results(last_readings(self.series, self.pipeline.clocks, rows), [])
 
     def publish(self, results: Results, tally: Ints, encode: bool = True) -> list[Publications]:
         """Number and record the pipeline's results, and return the messages for them."""

@@ -4,6 +4,11 @@ from enum import IntEnum
 
 import numpy as np
 
+from .pace import PACE
+
+ROW_BITS = 32  # a series' number is its lane's, then its row
+ROW_MASK = (1 << ROW_BITS) - 1
+
 
 class Presence(IntEnum):
     UNKNOWN = 0  # only a retained message has been seen, which proves nothing
@@ -36,12 +41,11 @@ WATCH = np.dtype(
         ("expire_at", "f8"),
         ("presence", "u1"),
         ("on_change", "?"),
+        ("cached", "?"),
         ("repeat_window", "f4"),
     ],
     align=True,
 )
-
-RECENT_GAPS = 8
 
 SERIES = np.dtype(
     [
@@ -53,20 +57,22 @@ SERIES = np.dtype(
         ("ts", "f8"),
         ("raw", "f8"),
         ("qos", "u1"),
-        ("was_late", "?"),
         ("was_wild", "?"),
         ("was_uptime", "?"),
         ("missing", "i4"),  # readings since then
+        ("sampled", "f8"),  # its arrival in listening time
+        ("unsettled", "?"),  # it differs from the sample before, and the output has not settled on it yet
+        ("held_by", "f8"),  # how far the filters' output stayed from it, if they left it out; else 0
         # How often it speaks.
-        ("gaps", "f4", (RECENT_GAPS,)),
-        ("gaps_seen", "i8"),
-        ("paced_at", "f8"),
-        ("pace", "f8"),
+        ("arrivals", PACE),
+        ("news", PACE),  # behind a cache: only the messages that changed the reading
         ("longest_gap", "f8"),
         # The last output.
         ("published", "?"),
         ("value", "f8"),
         ("value_ts", "f8"),
+        ("standing", "?"),  # the output settled on `settled_on`, which the filters have not caught up with
+        ("settled_on", "f8"),
         ("remembered", "i8"),  # points ever written to its history
     ],
     align=True,
@@ -89,6 +95,8 @@ POLICY = np.dtype(
     ],
     align=True,
 )
+
+MUTED = 2  # in place of a QoS as a sample's tag: the sample only warms the filters, and has no output
 
 # Marks for snapshots.
 CHANGED = 1  # since the last snapshot began

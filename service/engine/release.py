@@ -6,7 +6,7 @@ import numpy as np
 
 from ..jit import Floats, Ints, Record, Records, inline, kernel
 from ..pipeline.stage import Flag
-from .records import Tally
+from .records import MUTED, Tally
 
 # The columns that every output needs, laid out so that two `tolist` calls fetch them all.
 TS, VALUE, RAW = range(3)
@@ -27,9 +27,18 @@ def _is_withheld(policy: Record, series: Record, value: float, ts: float) -> boo
 
 
 @inline
-def _has_settled(policy: Record, series: Record, value: float) -> bool:
-    """Whether settling has nothing to add. A counter never settles on a dip, which would be booked as use."""
-    return bool(series.published and (value == series.value or (policy.never_falls and value < series.value)))
+def _is_dip(policy: Record, series: Record, value: float) -> bool:
+    """A counter never settles on a dip, since the way back up would be booked as use."""
+    return bool(policy.never_falls and series.published and value < series.value)
+
+
+@inline
+def _still_stands(series: Record, sample: Record) -> bool:
+    """Whether a held reading that was settled on is still a better output than the filters' level from before it."""
+    miss = abs(sample.raw - sample.value)
+    agrees = abs(sample.raw - series.settled_on) < miss
+    says_nothing = sample.flag == Flag.OUTLIER and 4 * miss > abs(series.settled_on - sample.value)
+    return bool(series.standing and (agrees or says_nothing))
 
 
 @kernel
@@ -47,9 +56,18 @@ def release(
     for position in range(len(samples)):
         sample = samples[position]
         row, flag = sample.row, sample.flag
+        if sample.tag == MUTED:
+            continue
         watch, series = watches[row], all_series[row]
+        if flag == Flag.SETTLED:
+            series.standing = (series.standing or series.held_by > 0) and not _is_dip(policy, series, sample.value)
+            series.unsettled, series.settled_on = False, sample.value
+        elif _still_stands(series, sample):
+            sample.value, sample.slope, sample.sigma = series.settled_on, 0.0, np.nan
+        else:
+            series.standing = False
         value = sample.value if math.isnan(policy.decimals) else _rounded(sample.value, policy.decimals)
-        if flag == Flag.SETTLED and _has_settled(policy, series, value):
+        if flag == Flag.SETTLED and ((series.published and value == series.value) or _is_dip(policy, series, value)):
             continue
         point = history[row, series.remembered % history.shape[1]]
         point.ts, point.raw, point.value, point.flag = sample.ts, sample.raw, value, flag

@@ -4,59 +4,132 @@ import math
 
 import numpy as np
 
-from ..filters.median import nth_smallest
 from ..jit import Ints, Record, Records, inline, kernel
-from .records import RECENT_GAPS, Presence
+from ..pipeline.stage import SAMPLE, Flag
+from .pace import BURST, SLOW_BURST, note_arrival
+from .records import ROW_BITS, ROW_MASK, Presence
+from .schedule import OFTEN, is_quiet, last_jump, period_if_due
 
-_BURST = 0.2  # seconds; closer arrivals say more about queues than about the sensor
 _INTERVALS_TO_SETTLE = 5
 _FIRST_SETTLE = 10.0  # seconds, while a lone sample gives no interval
+_SOONEST_NEWS = 10.0  # seconds for which a device that is mostly quiet may take a reported change back
+_LATEST_NEWS = 65.0  # the same if it has shown no short gaps: few devices look at their sensor less than once a minute
+_LONGEST_HOLD = 118.0  # seconds, so that a reported change shows within two minutes
+_ONE_WAKING = 30.0  # seconds within which a device behind a cache reports all its attributes
 _INTERVALS_TO_EXPIRE = 20
+_SAMPLES_TO_EXPIRE = 8
 _SOONEST_EXPIRY = 15 * 60.0
 _LATEST_EXPIRY = 25 * 3600.0  # long enough for a daily report
 _WEEK = 7 * 86400.0
 
 
 @inline
-def _short_gap(series: Record) -> float:
-    """The third shortest of eight recent gaps: a sensor that reports on change has long pauses, which are no guide."""
-    count = min(series.gaps_seen, RECENT_GAPS)
-    return nth_smallest(series.gaps[:count], (count - 1) * 3 // RECENT_GAPS)
-
-
-@inline
-def _learn_pace(series: Record, gap: float, now: float) -> None:
-    if now - series.paced_at >= _BURST:
-        series.gaps[series.gaps_seen % RECENT_GAPS] = gap
-        series.gaps_seen += 1
-        series.paced_at, series.pace = now, _short_gap(series)
-        series.longest_gap = max(gap, series.longest_gap * (1 - gap / _WEEK))
-
-
-@inline
-def _settle_after(series: Record) -> float:
-    return _INTERVALS_TO_SETTLE * max(series.pace, _BURST) if series.samples > 1 else _FIRST_SETTLE
+def _settle_after(policy: Record, watch: Record, series: Record) -> float:
+    usual = _INTERVALS_TO_SETTLE * max(series.arrivals.interval, BURST) if series.samples > 1 else _FIRST_SETTLE
+    settle = min(usual, watch.expire_at - watch.heard) if math.isnan(policy.settle) else policy.settle
+    return float(max(settle, policy.min_interval))
 
 
 @inline
 def _expire_after(watch: Record, series: Record) -> float:
+    interval: float = series.arrivals.interval
     at_rest = series.raw == 0  # like a solar panel at night
-    if at_rest or watch.on_change or series.samples < RECENT_GAPS:
-        return max(_LATEST_EXPIRY, 3 * series.pace)
-    usual = max(_SOONEST_EXPIRY, _INTERVALS_TO_EXPIRE * series.pace, 3 * series.longest_gap)
-    return min(usual, max(_LATEST_EXPIRY, 3 * series.pace))
+    if at_rest or watch.on_change or series.samples < _SAMPLES_TO_EXPIRE:
+        return max(_LATEST_EXPIRY, 3 * interval)
+    usual: float = max(_SOONEST_EXPIRY, _INTERVALS_TO_EXPIRE * interval, 3 * series.longest_gap)
+    return min(usual, max(_LATEST_EXPIRY, 3 * interval))
 
 
 @inline
-def restart_timers(policy: Record, watch: Record, series: Record, now: float) -> None:
-    """Note a sample, which `series` already holds."""
-    if series.samples > 1 and watch.presence != Presence.UNKNOWN:
-        _learn_pace(series, now - watch.heard, now)
+def is_cached_copy(policy: Record, watch: Record, series: Record, value: float, now: float) -> bool:
+    """A bridge republishes a reading whenever any other field changes, so the same value again confirms nothing."""
+    interval = max(series.arrivals.interval, series.news.interval)
+    waited_out = policy.settle == np.inf and now > series.sampled + max(_INTERVALS_TO_SETTLE * interval, _LONGEST_HOLD)
+    return bool(watch.cached and series.unsettled and value == series.raw and not waited_out)
+
+
+@inline
+def note_message(watch: Record, series: Record, change: float, arrival: float, now: float) -> None:
+    """Learn the pace from a sample or a cached copy, which came at `arrival`, or `now` in listening time."""
+    if not series.samples or watch.presence == Presence.UNKNOWN:  # a retained message may be of any age
+        series.arrivals.arrival = series.news.arrival = arrival
+        return
+    silence = now - watch.heard
+    series.longest_gap = max(silence, series.longest_gap * (1 - max(silence, 0) / _WEEK))
+    if not watch.cached:
+        note_arrival(series.arrivals, arrival - series.arrival, arrival, change)
+        return
+    if change or arrival - series.arrivals.arrival > _ONE_WAKING:
+        note_arrival(series.arrivals, arrival - (series.arrivals.arrival or series.arrival), arrival, change)
+    if change:
+        note_arrival(series.news, arrival - (series.news.arrival or series.arrival), arrival, change)
+
+
+@inline
+def restart_timers(policy: Record, watch: Record, series: Record, now: float, is_sample: bool) -> None:
+    """A cached copy is a sign of life, but does not put off settling."""
+    watch.heard = now
+    watch.expire_at = now + (_expire_after(watch, series) if math.isnan(policy.expire) else policy.expire)
+    if is_sample:
+        series.sampled = now
+    watch.settle_at = series.sampled + _settle_after(policy, watch, series)
+
+
+@kernel
+def _time_to_take_back(pace: Record, size: float) -> float:
+    """How long to wait after the last sample, when a jump by `size` came off any schedule."""
+    back = last_jump(pace, size)
+    waited, shortest, frequent = 0.0, np.inf, 0
+    for i in range(pace.count):
+        if i < back:
+            waited += pace.gaps[i]
+        elif i > back:
+            shortest = min(shortest, pace.gaps[i])
+            frequent += is_quiet(pace, i, size) and pace.gaps[i] < OFTEN
+    if 4 * frequent >= pace.count - back:  # the device speaks often anyway, so wait for its next word
+        wait = min(_INTERVALS_TO_SETTLE * pace.interval, _LONGEST_HOLD - waited)
     else:
-        series.paced_at = now
-    expire = _expire_after(watch, series) if math.isnan(policy.expire) else policy.expire
-    settle = min(_settle_after(series), expire) if math.isnan(policy.settle) else policy.settle
-    watch.heard, watch.settle_at, watch.expire_at = now, now + max(settle, policy.min_interval), now + expire
+        wait = min(max(2 * shortest, _SOONEST_NEWS), _LATEST_NEWS) - waited
+    return float(max(wait, _INTERVALS_TO_SETTLE * BURST))
+
+
+@kernel
+def time_held_readings(
+    lane: int, policies: Records, watches: Records, all_series: Records, readings: Records, outputs: Records
+) -> float:
+    """Set the settle timer anew where the filters held a series' newest reading back. Returns the earliest deadline.
+
+    On schedule such a reading is likely a spike, and the next one will tell. Off it, the device is reporting a change.
+    """
+    policy, earliest = policies[0], np.inf
+    for output in outputs:
+        all_series[output.row].held_by = abs(output.raw - output.value) if output.flag == Flag.OUTLIER else 0.0
+    if not math.isnan(policy.settle) or policy.never_falls:
+        return earliest
+    for reading in readings:
+        if reading.series >> ROW_BITS != lane:
+            continue
+        watch, series = watches[reading.series & ROW_MASK], all_series[reading.series & ROW_MASK]
+        # A fast sensor's usual timer is short already.
+        if series.held_by and watch.settle_at < np.inf and (watch.cached or series.arrivals.interval >= SLOW_BURST):
+            size = series.held_by / 2
+            # Behind a cache, the schedule may show in all the messages or only in those that bring news.
+            period = max(period_if_due(series.arrivals, size), period_if_due(series.news, size))
+            pace = series.news if watch.cached else series.arrivals
+            wait = _INTERVALS_TO_SETTLE * period if period else _time_to_take_back(pace, size)
+            watch.settle_at = min(series.sampled + max(wait, policy.min_interval), watch.expire_at)
+            earliest = min(earliest, watch.settle_at)
+    return earliest
+
+
+def last_readings(all_series: Records, clocks: Records, rows: Ints) -> Records:
+    """The samples that these series settle on: the newest by their own time, since the last may have come late."""
+    samples, series, clocks = np.zeros(len(rows), SAMPLE), all_series[rows], clocks[rows]
+    samples["row"], samples["flag"], samples["tag"] = rows, Flag.SETTLED, series["qos"]
+    samples["ts"] = np.where(clocks["late"], clocks["newest"], series["ts"])
+    samples["raw"] = samples["value"] = np.where(clocks["late"], clocks["newest_raw"], series["raw"])
+    samples["sigma"] = samples["trail"] = np.nan
+    return samples
 
 
 @kernel

@@ -8,9 +8,8 @@ import numpy as np
 from ..jit import Ints
 from ..payloads.readings import Source
 from .directory import Directory
-from .intake import ROW_BITS, ROW_MASK
 from .lane import Lane
-from .records import CHANGED, UNSAVED, Presence
+from .records import CHANGED, ROW_BITS, ROW_MASK, UNSAVED, Presence
 
 _SLICE_BYTES = 2 << 20
 

@@ -150,7 +150,7 @@ class Message:
         unit = verdict.unit or sample.unit or read[1] or self._usual_unit(verdict.usual_unit, verdict.anonymous)
         unit = VOCABULARY.spellings.get(unit, unit[:_LONGEST_UNIT])
         device = device_of(self._topic, self._device, path, verdict.anonymous)
-        hints = verdict.kind, unit, device, profile.repeat_window, profile.on_change, self.gateway
+        hints = verdict.kind, unit, device, profile.repeat_window, profile.on_change, self.gateway, profile.cached
         source = Source(self._topic, sample.key, path, *hints)
         self.found.append(Found(source, read[0], sample, verdict.doubtful, verdict.anonymous))
         return ""

@@ -39,6 +39,7 @@ class Profile(msgspec.Struct, forbid_unknown_fields=True, eq=False):
     only: tuple[str, ...] = ()
     otherwise: str = ""
     repeat_window: Annotated[float, msgspec.Meta(ge=0, le=3600)] = 0.0
+    cached: bool = False
     on_change: bool = False
     topic_roles: dict[Role, tuple[str, ...]] = {}
     field_roles: dict[Role, tuple[str, ...]] = {}

@@ -22,6 +22,7 @@ class Source(msgspec.Struct, frozen=True, array_like=True, gc=False):
     repeat_window: float = 0.0  # seconds within which the same value again is an echo
     on_change: bool = False  # a steady value is never sent again, so silence means little
     gateway: str = ""  # a second name, whose will also takes it down
+    cached: bool = False  # a bridge republishes its last reading whenever another field changes
 
     @property
     def field(self) -> str:

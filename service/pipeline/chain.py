@@ -23,9 +23,10 @@ def _enter(clocks: Records, rows: Ints, ts: Floats, raw: Floats, tags: Ints, sta
     count = 0
     for i in range(len(raw)):
         if math.isfinite(raw[i]):
-            sample = samples[count]
+            sample, clock = samples[count], clocks[rows[i]]
             sample.row, sample.tag, sample.ts, sample.stamped = rows[i], tags[i], ts[i], stamped[i]
-            sample.t, sample.flag = keep_time(clocks[rows[i]], ts[i], stamped[i]), 0
+            sample.t = keep_time(clock, ts[i], raw[i], stamped[i])
+            sample.interval, sample.flag = clock.interval, 0
             sample.value = sample.unfiltered = sample.raw = raw[i]
             sample.slope = sample.sigma = np.nan
             count += 1
@@ -46,7 +47,7 @@ class Pipeline:
         self.table = table or Table()
         (self.clocks,) = self.table.add([CLOCK])
         closing = [last for stage in reversed(self.stages) if (last := stage.closing())]
-        self._steps = [(stage, self.table.add(stage.layout())) for stage in (*self.stages, *closing)]
+        self.steps = [(stage, self.table.add(stage.layout())) for stage in (*self.stages, *closing)]
         self._gates = [stage for stage in self.stages if type(stage).admit is not Stage.admit]
         self._traced = min(len(self.stages), TRAIL_LENGTH) if trail else 0
 
@@ -70,12 +71,12 @@ class Pipeline:
 
         A missing reading has no output. `stamped` is false where `ts` only tells when the reading arrived.
         """
-        samples = np.empty(len(raw), SAMPLE)
+        samples = np.zeros(len(raw), SAMPLE)  # stages save whole records, which must hold no stale memory
         stamped = np.ones(len(raw), bool) if stamped is None else stamped
         if (count := _enter(self.clocks, rows, ts, self.admit(raw), tags, stamped, samples)) < len(raw):
             samples = samples[:count]
         curves: list[Records] = []
-        for position, (stage, state) in enumerate(self._steps):
+        for position, (stage, state) in enumerate(self.steps):
             samples = stage.run_with_curves(state, samples, curves)
             if position < self._traced:
                 _leave_trail(samples, position)
@@ -88,7 +89,7 @@ class Pipeline:
     def finish(self, rows: Ints) -> Records:
         """End these series, and return the outputs that were still held."""
         samples = np.empty(0, SAMPLE)
-        for position, (stage, state) in enumerate(self._steps):
+        for position, (stage, state) in enumerate(self.steps):
             samples = np.concatenate([stage.run(state, samples), stage.finish(state, rows)], dtype=SAMPLE)
             if position < self._traced:
                 _leave_trail(samples, position)

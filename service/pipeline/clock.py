@@ -12,7 +12,8 @@ CLOCK = np.dtype(
         ("t", "f8"),
         ("shift", "f8"),  # t - ts, which changes only when the clock jumps
         ("newest", "f8"),
-        ("previous", "f8"),
+        ("newest_raw", "f8"),
+        ("late", "?"),  # the last sample was older than the newest
         ("interval", "f8"),  # the typical gap
     ],
     align=True,
@@ -43,7 +44,7 @@ def _usual_gap(clock: Record) -> float:
 
 @inline
 def _follow(clock: Record, ts: float, stamped: bool) -> None:
-    gap = ts - clock.newest
+    gap, was_late, clock.late = ts - clock.newest, clock.late, False
     if stamped != clock.stamped:
         true_gap = False
     elif not stamped:
@@ -52,8 +53,9 @@ def _follow(clock: Record, ts: float, stamped: bool) -> None:
     elif gap >= 0:
         true_gap = True
         _learn(clock, gap)
-    elif -gap <= _LATE * clock.interval and clock.previous == clock.newest:
-        return  # late: it joins the newest sample, and the clock stands
+    elif -gap <= _LATE * clock.interval and not was_late:
+        clock.late = True  # it joins the newest sample, and the clock stands
+        return
     else:
         true_gap = False
     if true_gap:
@@ -65,11 +67,13 @@ def _follow(clock: Record, ts: float, stamped: bool) -> None:
 
 
 @inline
-def keep_time(clock: Record, ts: float, stamped: bool) -> float:
+def keep_time(clock: Record, ts: float, raw: float, stamped: bool) -> float:
     """Note a sample's time, and return the time to filter it by."""
     if clock.started:
         _follow(clock, ts, stamped)
     else:
         clock.started, clock.newest, clock.shift = True, ts, -ts
-    clock.previous, clock.stamped = ts, stamped
+    clock.stamped = stamped
+    if not clock.late:
+        clock.newest_raw = raw
     return float(clock.t)

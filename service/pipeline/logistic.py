@@ -7,7 +7,7 @@ keep the weights that they ended with. Several bandwidths run side by side, each
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..jit import Floats, Record, Records, inline, kernel
+from ..jit import Floats, Records, inline, kernel
 from ..options import Duration
 from ..spline.reweighting import linearise, probability
 from ..spline.solver import Past, advance, newest, observe, rebase, uncertainty
@@ -22,17 +22,8 @@ _LONGEST_GAP = 1000.0  # in typical gaps: all is forgotten by then
 _PASSES = 5
 _START = Past(weight=0.1, lever=0.0, offset=0.0, stiffness=100.0, slope=0.0)  # even odds, and little trend
 
-PACE = np.dtype([("seen", "i8"), ("gaps", "i8"), ("t", "f8"), ("log_gap", "f8")])
+PROGRESS = np.dtype([("seen", "i8"), ("t", "f8")])
 LANE = np.dtype([(name, "f8") for name in (*Past._fields, "trust")])
-
-
-@inline
-def _typical_gap(pace: Record, gap: float) -> float:
-    """A running geometric mean, which neither bursts nor hours of quiet can take over."""
-    if gap > 0:
-        pace.gaps += 1
-        pace.log_gap += (np.log(gap) - pace.log_gap) / min(pace.gaps, 32)
-    return float(np.exp(pace.log_gap))
 
 
 @inline
@@ -53,17 +44,17 @@ def _likelihood(past: Past, y: float) -> float:
 
 
 @kernel
-def _follow(paces: Records, all_lanes: Records, samples: Records, fixed: float) -> None:
+def _follow(all_progress: Records, all_lanes: Records, samples: Records, fixed: float) -> None:
     for sample in samples:
-        pace, lanes = paces[sample.row], all_lanes[sample.row]
-        typical = _typical_gap(pace, sample.t - pace.t)
-        gap = min((sample.t - pace.t) / typical, _LONGEST_GAP)
+        progress, lanes = all_progress[sample.row], all_lanes[sample.row]
+        typical = sample.interval or 1.0
+        gap = min((sample.t - progress.t) / typical, _LONGEST_GAP)
         y = _FLICKER + (1 - 2 * _FLICKER) * min(max(sample.value, 0.0), 1.0)
         total = mean = 0.0
         for k in range(len(lanes)):
             lane = lanes[k]
             bandwidth = min(max(fixed / typical, 1e-3), 1e9) if fixed else _BANDWIDTHS[k]
-            past = Past(lane.weight, lane.lever, lane.offset, lane.stiffness, lane.slope) if pace.seen else _START
+            past = Past(lane.weight, lane.lever, lane.offset, lane.stiffness, lane.slope) if progress.seen else _START
             past, _ = advance(past, gap, 1 / (_TYPICAL_WEIGHT * bandwidth**4))
             lane.trust = (lane.trust + _SWITCHING / len(lanes)) * _likelihood(past, y)
             past = _take(past, y)
@@ -72,7 +63,7 @@ def _follow(paces: Records, all_lanes: Records, samples: Records, fixed: float) 
             mean += lane.trust * probability(newest(past))
         for lane in lanes:
             lane.trust /= total
-        pace.seen, pace.t = pace.seen + 1, sample.t
+        progress.seen, progress.t = progress.seen + 1, sample.t
         sample.value = sample.unfiltered = mean / total
 
 
@@ -84,9 +75,9 @@ class Logistic(Stage):
         return np.where((values >= 0) & (values <= 1), values, np.nan)
 
     def layout(self) -> list[DTypeLike]:
-        return [PACE, (LANE, (1 if self.bandwidth else len(_BANDWIDTHS),))]
+        return [PROGRESS, (LANE, (1 if self.bandwidth else len(_BANDWIDTHS),))]
 
     def run(self, state: Columns, samples: Records) -> Records:
-        paces, lanes = state
-        _follow(paces, lanes, samples, self.bandwidth or 0.0)
+        all_progress, lanes = state
+        _follow(all_progress, lanes, samples, self.bandwidth or 0.0)
         return samples

@@ -35,6 +35,7 @@ SAMPLE = np.dtype(
         ("tag", "i8"),  # the caller's, carried along: it tells which input a delayed output belongs to
         ("ts", "f8"),  # the time to publish
         ("t", "f8"),  # the time to filter by: it starts at 0 and never falls, but may tie
+        ("interval", "f8"),  # the series' typical gap in t, or 0 while none is known
         ("raw", "f8"),
         ("unfiltered", "f8"),  # raw on the scale of value: they differ once an angle is unwrapped
         ("value", "f8"),
