@@ -8,9 +8,9 @@ import polars as pl
 
 from ..jit import Floats, Ints, Records
 from ..pipeline.chain import Pipeline
+from ..pipeline.hindsight import Hindsight
 from ..pipeline.spec import parse, stages_for
 from ..pipeline.stage import Flag, Stage
-from .hindsight import Hindsight
 from .recording import Progress, Recording
 
 FLAGS = [flag.name.lower() for flag in Flag] + ["missing", "unreadable", "skipped"]

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from ..inputs import Numbers, Times, as_floats, as_times, one_dimensional, same_length
 from ..jit import Floats, Records
+from .auto import Auto
 from .chain import Pipeline
+from .range import Range
 from .spec import Spec
 from .stage import SAMPLE, Flag
 
@@ -69,20 +71,22 @@ class Smoother:
         return _columns(outputs)
 
 
-def smooth(t: Times, y: Numbers, pipeline: Spec = "auto") -> Floats:
+def smooth(t: Times, y: Numbers, pipeline: Spec = "auto", *, hindsight: bool = False) -> Floats:
     """One value per sample: what the daemon would publish for it. A missing reading gives NaN.
+
+    With `hindsight`, later readings improve each value: splines are fitted between the steps that `auto` finds.
 
     >>> smooth(range(6), [20, 20, 99, None, 21, 21], "3").tolist()
     [20.0, 20.0, 21.0, nan, 21.0, 21.0]
     """
     t, y = _checked(t, y)
     value = np.full(len(y), nan)
-    for outputs in _whole_series(pipeline, t, y):
+    for outputs in _whole_series(pipeline, t, y, hindsight):
         value[outputs["tag"]] = outputs["value"]
     return value
 
 
-def smooth_details(t: Times, y: Numbers, pipeline: Spec = "auto") -> Outputs:
+def smooth_details(t: Times, y: Numbers, pipeline: Spec = "auto", *, hindsight: bool = False) -> Outputs:
     """Like `smooth`, with each output in full.
 
     >>> smooth_details(range(3), [20, None, 21], "3").flag.tolist()
@@ -91,16 +95,30 @@ def smooth_details(t: Times, y: Numbers, pipeline: Spec = "auto") -> Outputs:
     t, y = _checked(t, y)
     value, slope, sigma = np.full((3, len(y)), nan)
     details = Outputs(t.copy(), value, y.copy(), np.full(len(y), "missing", object), slope, sigma)
-    for outputs in _whole_series(pipeline, t, y):
-        for column, part in zip(details, _columns(outputs), strict=True):
-            column[outputs["tag"]] = part
+    for outputs in _whole_series(pipeline, t, y, hindsight):
+        places = outputs["tag"]
+        value[places], details.flag[places] = outputs["value"], _FLAG_NAMES[outputs["flag"]]
+        if not hindsight:
+            slope[places], sigma[places] = outputs["slope"], outputs["sigma"]
     return details
 
 
-def _whole_series(spec: Spec, t: Floats, y: Floats) -> Iterator[Records]:
+def _whole_series(spec: Spec, t: Floats, y: Floats, hindsight: bool) -> Iterator[Records]:
     pipeline = _for_one_series(spec)
-    yield from _run(pipeline, t, y)
-    yield pipeline.finish(_ONLY_ROW)
+    if not hindsight:
+        yield from _run(pipeline, t, y)
+        yield pipeline.finish(_ONLY_ROW)
+        return
+    if {type(stage) for stage in pipeline.stages} - {Range} != {Auto}:
+        raise ValueError(
+            "hindsight builds on the steps and outliers that auto finds: the only other stage may be range"
+        )
+    from .hindsight import Hindsight  # it loads the spline library, which live smoothing does not need
+
+    second_look = Hindsight()
+    for outputs in _run(pipeline, t, y):
+        yield second_look.revise(outputs, last=False)
+    yield second_look.revise(pipeline.finish(_ONLY_ROW), last=True)
 
 
 def _run(pipeline: Pipeline, t: Floats, y: Floats) -> Iterator[Records]:

@@ -91,6 +91,8 @@ def test_hindsight_is_closer_and_keeps_the_step(run):
     assert np.abs(miss).max() < 0.4
     assert miss.std() < 0.7 * np.delete(live.values("v") - truth, slice(3000, 3005)).std()
     assert [later["v_flag"][row] for row in (1000, 3000, 3001)] == ["outlier", "step", "ok"]
+    details = planish.smooth_details(t, y, hindsight=True)
+    assert (details.value.tolist(), details.flag.tolist()) == (later.values("v"), later["v_flag"])
 
 
 def test_hindsight_of_a_series_does_not_depend_on_the_others(run, monkeypatch):

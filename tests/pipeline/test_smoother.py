@@ -74,3 +74,10 @@ def test_curve_points_are_not_outputs():
     smoother, plain = planish.Smoother(pipeline), planish.smooth(range(100), y, "spline")
     assert_array_equal(planish.smooth(range(100), y, pipeline), plain)
     assert_array_equal([smoother.update(t, value) for t, value in enumerate(y)], plain)
+
+
+def test_hindsight_keeps_gaps_and_needs_auto():
+    assert planish.smooth([], [], hindsight=True).tolist() == []
+    assert np.isnan(planish.smooth(range(3), [1, None, 1], hindsight=True)).tolist() == [False, True, False]
+    with pytest.raises(ValueError, match="hindsight builds on"):
+        planish.smooth(range(3), [1, 2, 3], "3RH", hindsight=True)
