@@ -66,12 +66,12 @@ def _width(row: list[str]) -> int:
 def _dialect(lines: list[str], given: str | None) -> Dialect:
     filled = [line.strip("\r\n") for line in lines if line.strip()]
     sample = "\n".join(filled[len(filled) // 2 :] if len(filled) > 10 else filled)[-20_000:].replace("\0", "")
-    separator = given or _evident_separator(filled) or _sniffed_separator(sample)
+    separator = given or _evident_separator(filled) or _steadiest_separator(filled)
     return Dialect(separator, separator == " " or sample.count(f"{separator} ") * 10 > sample.count(separator) * 9)
 
 
 def _evident_separator(lines: list[str]) -> str | None:
-    """What a dialect sniffer would get wrong."""
+    """What counting cells would get wrong."""
     if declared := re.match(r'"?sep=(.)', "".join(lines[:1]), re.IGNORECASE):
         return declared[1]
     for mark in ";\t":  # a comma in such a file is a decimal mark
@@ -93,11 +93,12 @@ def _evident_separator(lines: list[str]) -> str | None:
     return None
 
 
-def _sniffed_separator(sample: str) -> str:
-    present = [mark for mark in ",;\t|" if mark in sample]
-    if len(present) < 2:
-        return present[0] if present else ","
-    import clevercsv  # takes a tenth of a second
+def _steadiest_separator(lines: list[str]) -> str:
+    """The mark that cuts the most lines into the same number of cells. A comma loses a tie: it may mark decimals."""
 
-    found = clevercsv.Sniffer().sniff(sample, delimiters=present)
-    return (found and found.delimiter) or ","
+    def steady_lines(mark: str) -> int:
+        widths = Counter(record.count(BREAK) for _, record in records(lines, Dialect(mark, True)))
+        return max((count for width, count in widths.items() if width), default=0)
+
+    table = "".join(lines[len(lines) // 2 :])  # titles and remarks above it may hold any mark
+    return max([mark for mark in "\t;|," if mark in table], key=steady_lines, default=",")

@@ -27,8 +27,8 @@ async def _page(_request: web.Request) -> web.FileResponse:
 
 
 async def _chart_library(request: web.Request) -> web.FileResponse:
-    # Importing the package that holds uPlot's files would load IPython.
-    return web.FileResponse(str(distribution("uplot-python").locate_file(f"uplot/static/{request.match_info['file']}")))
+    # The package serves only to install uPlot's two files, and is never imported.
+    return web.FileResponse(str(distribution("youplot").locate_file(f"youplot/vendor/{request.match_info['file']}")))
 
 
 def application(settings: HttpSettings, view: View, status: Status, notices: Notices) -> web.Application:
@@ -50,7 +50,7 @@ def application(settings: HttpSettings, view: View, status: Status, notices: Not
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
     app.add_routes(Api(view, status, notices).routes())
     app.router.add_get("/", _page)
-    app.router.add_get(r"/uplot/{file:uPlot\.(iife\.js|min\.css)}", _chart_library)
+    app.router.add_get(r"/uplot/{file:uplot\.(iife\.min\.js|min\.css)}", _chart_library)
     app.router.add_static("/static", _STATIC)
     return app
 

@@ -50,6 +50,8 @@ FORMS = {
     "packed to the minute": table("{t:%Y%m%d%H%M},{y}"),
     "joined files": table().replace("\n2024-01-13 00", "\n\ufefftime,level\n2024-01-13 00"),
     "gnuplot blocks": table("# t level\n{epoch} {y}", ""),
+    "pipes, decimal comma": table("{t:%F %T}|{comma}", "time|level\n"),
+    "other marks in a note": table("{t:%F %T},{y},a;b|c", "time,level,note\n"),
     "pipes": table("{t:%F %T}|{y}", "time|level\n"),
     "aligned by spaces": table("  {epoch}   {y}", "time level\n"),
     "padded and quoted": table('"{t:%F %T}", "{y}"', '"time", "level"\n'),

@@ -13,7 +13,7 @@ from planish.web.settings import HttpSettings
 from tests.engine.rig import Rig
 
 TOKEN = "s3crét:with-colon"
-PATHS = ["/", "/metrics", "/api/status", "/api/series", "/api/notices", "/static/app.js", "/uplot/uPlot.iife.js"]
+PATHS = ["/", "/metrics", "/api/status", "/api/series", "/api/notices", "/static/app.js", "/uplot/uplot.iife.min.js"]
 
 
 async def test_readiness_follows_the_daemon(connect):
