@@ -47,6 +47,10 @@ class Directory:
     def locate(self, number: int) -> tuple[Lane, int]:
         return self.lanes[number >> ROW_BITS], number & ROW_MASK
 
+    def source(self, series: int) -> Source:
+        lane, row = self.locate(series)
+        return lane.sources[row]
+
     def by_lane(self, numbers: Ints) -> Iterator[tuple[Lane, Ints]]:
         """The distinct rows of each lane among these series."""
         for lane in np.unique(numbers >> ROW_BITS).tolist():

@@ -4,41 +4,35 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from ..payloads.notation import group_marks, number_pattern, scales
 from .hints import DecimalMark, FileError
 from .sheet import Sheet
 
 UNIT = r"[\p{L}°%][\p{L}°%/²³]{0,7}[23]?"
 
 _WITH_UNIT = rf"^(?P<digits>.*?[\d.]) ?(?P<unit>{UNIT})?$"
-_MARKS = {DecimalMark.POINT: (".", ","), DecimalMark.COMMA: (",", ".")}
-_PREFIXES = {"n": 1e-9, "μ": 1e-6, "m": 1e-3, "": 1.0, "k": 1e3, "M": 1e6, "G": 1e9}
+_MARKS = {DecimalMark.POINT: ".", DecimalMark.COMMA: ","}
 
 
 @dataclass(frozen=True)
 class Notation:
     """How a column writes its numbers."""
 
-    decimal: DecimalMark = DecimalMark.POINT  # settles only what reads both ways, such as 1,234
+    decimal: DecimalMark = DecimalMark.POINT  # decides only what reads both ways, such as 1,234
     unit: str = ""
 
     def read(self, cells: pl.Series) -> pl.Series:
-        """Finite numbers, and null for the rest."""
+        """Finite numbers, and null for the rest, such as those in a unit of another kind."""
         pointed = cells.str.replace_many([",", "."], [".", ","]) if self.decimal == DecimalMark.COMMA else cells
         values = pointed.cast(pl.Float64, strict=False)
         doubtful = values.is_null() & cells.is_not_null()
         if doubtful.any():
             other = next(mark for mark in DecimalMark if mark != self.decimal)
-            scale = pl.col("unit").replace_strict(self._scales(), default=None, return_dtype=pl.Float64)
+            scale = pl.col("unit").replace_strict(scales(self.unit) | {"": 1.0}, default=None, return_dtype=pl.Float64)
             written = cells.filter(doubtful)
             known = spellings(written).select("cell", value=pl.coalesce(self.decimal, other) * scale)
             values = values.scatter(doubtful.arg_true(), written.replace_strict(known["cell"], known["value"]))
         return values.set(~values.is_finite(), None)
-
-    def _scales(self) -> dict[str, float]:
-        """Grafana writes 950 W and 1.2 kW in one column. Any other unit makes a cell unreadable."""
-        prefix = self.unit[0] if len(self.unit) > 1 and self.unit[0] in _PREFIXES else ""
-        base = self.unit.removeprefix(prefix)
-        return {other + base: size / _PREFIXES[prefix] for other, size in _PREFIXES.items() if base} | {"": 1.0}
 
 
 def spellings(cells: pl.Series) -> pl.DataFrame:
@@ -51,11 +45,9 @@ def spellings(cells: pl.Series) -> pl.DataFrame:
 
 
 def _value(mark: DecimalMark) -> pl.Expr:
-    decimal, group = _MARKS[mark]
-    groups, digits = f"[{group} '\N{RIGHT SINGLE QUOTATION MARK}]", pl.col("digits")
-    pattern = rf"^[-+]?(\d*|[1-9]\d{{0,2}}({groups}\d{{3}})+)([{decimal}]\d*)?([eE][-+]?\d+)?$"
-    plain = digits.str.replace_all(groups, "").str.replace(",", ".", literal=True)
-    return pl.when(digits.str.contains(pattern)).then(plain.cast(pl.Float64, strict=False)).alias(mark)
+    digits, decimal = pl.col("digits"), _MARKS[mark]
+    plain = digits.str.replace_all(group_marks(decimal), "").str.replace(",", ".", literal=True)
+    return pl.when(digits.str.contains(number_pattern(decimal))).then(plain.cast(pl.Float64, strict=False)).alias(mark)
 
 
 def guess(cells: pl.Series) -> Notation:
@@ -68,7 +60,7 @@ def guess(cells: pl.Series) -> Notation:
     return Notation(mark, known["unit"].mode().sort().first() or "")  # type: ignore[arg-type]
 
 
-def settle(sheet: Sheet, sample: pl.DataFrame, keys: list[str], given: DecimalMark | None) -> dict[str, Notation]:
+def notations(sheet: Sheet, sample: pl.DataFrame, keys: list[str], given: DecimalMark | None) -> dict[str, Notation]:
     """These columns' notations. One whose own cells do not show its decimal mark follows the others."""
     with_commas = [key for key in keys if sample[key].str.contains(",").any()]
     marks = {key: given or (_shown(sample[key]) if with_commas else DecimalMark.POINT) for key in keys}

@@ -45,7 +45,7 @@ class Recording:
         self.timeline = timeline.find(sheet, sample, hints)
         named = columns.named_entities(sheet, hints)
         self.keys = columns.measured(sheet, sample, [*self.timeline.keys, *named], hints)
-        self._notations = numbers.settle(sheet, sample, self.keys, hints.decimal)
+        self._notations = numbers.notations(sheet, sample, self.keys, hints.decimal)
         sample = sample.with_columns(t=self.timeline.read(sample), y=self._readings(sample, self.keys[0]))
         self.entity_keys = columns.entities(sheet, sample, [*self.timeline.keys, *self.keys], hints)
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from ..payloads.notation import EPOCH_RANGE, TICKS
 from . import dates, numbers
 from .hints import DateOrder, FileError, Hints, TimeUnit
 from .names import is_index, role, time_rank, words
 from .sheet import Sheet
 
-_SECONDS: dict[str, float] = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60, "h": 3600, "excel": 86400}
+_SECONDS = {unit: 1 / ticks for unit, ticks in TICKS.items()} | {"min": 60, "h": 3600, "excel": 86400}
 _UNIT_WORDS = {
     TimeUnit.S: "s|secs?|seconds?",
     TimeUnit.MS: "ms|msec|millis|milliseconds?",
@@ -21,8 +22,6 @@ _UNIT_WORDS = {
     TimeUnit.H: "h|hours?",
 }
 _EXCEL_EPOCH = 25569  # 1970, in a spreadsheet's days
-_EPOCH = (9e8, 4.2e9)  # 1998 to 2103
-_EPOCH_UNITS = (TimeUnit.S, TimeUnit.MS, TimeUnit.US, TimeUnit.NS)
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ def _interpret(sheet: Sheet, sample: pl.DataFrame, keys: tuple[str, ...], hints:
         unordered = cells.str.contains(r"^([A-Za-z]+,? )?\d\d?[-/.]\d").any()
         order = hints.date_order or (dates.find_order(sheet.rows.chunks(), keys[0]) if unordered else None)
         return Written(keys, description + (f", as {order}" if order else ""), order, hints.timezone, dated)
-    notation = numbers.settle(sheet, sample, [keys[0]], hints.decimal)[keys[0]]
+    notation = numbers.notations(sheet, sample, [keys[0]], hints.decimal)[keys[0]]
     counts = notation.read(cells).drop_nulls()
     unit = hints.time_unit or _unit(f"{sheet.names[keys[0]]} {notation.unit}", counts)
     description += ", as spreadsheet dates" if unit == TimeUnit.EXCEL else f", in {unit}"
@@ -152,13 +151,13 @@ def _counts_time(sheet: Sheet, key: str, cells: pl.Series) -> bool:
 
 def _epoch_unit(counts: pl.Series) -> TimeUnit | None:
     middle = float(np.median(counts.to_numpy())) if len(counts) else 0.0
-    return next((unit for unit in _EPOCH_UNITS if _EPOCH[0] < middle * _SECONDS[unit] < _EPOCH[1]), None)
+    return next((TimeUnit(unit) for unit in TICKS if EPOCH_RANGE[0] <= middle / TICKS[unit] < EPOCH_RANGE[1]), None)
 
 
 def _unit(name: str, counts: pl.Series) -> TimeUnit:
     for unit, pattern in _UNIT_WORDS.items():
         if any(re.fullmatch(pattern, word) for word in words(name)):
             return unit
-    in_days = ((counts - _EXCEL_EPOCH) * _SECONDS[TimeUnit.EXCEL]).is_between(*_EPOCH).all()
+    in_days = ((counts - _EXCEL_EPOCH) * _SECONDS[TimeUnit.EXCEL]).is_between(*EPOCH_RANGE).all()
     whole = (counts == counts.round()).all()
     return _epoch_unit(counts) or (TimeUnit.EXCEL if in_days and (not whole or "date" in words(name)) else TimeUnit.S)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from math import isnan
+from math import isfinite, isnan, nan
 from operator import attrgetter
 from typing import Any
 
@@ -11,6 +11,7 @@ import msgspec
 from .formats import lines, senml, tree
 from .judge import WHY, Judge, device_of
 from .names import is_anonymous
+from .notation import scales
 from .profile import GENERIC, Profile, Profiles
 from .readings import Source
 from .rules import Limits
@@ -36,6 +37,12 @@ class Found(msgspec.Struct, gc=False):
     sample: Sample
     doubtful: bool
     anonymous: bool
+    typed_unit: str  # after the number
+
+    def value_in(self, unit: str) -> float:
+        """A device may write 950 W and then 1.2 kW, but its series has one unit."""
+        value = self.value * scales(unit).get(self.typed_unit, 1.0)
+        return value if isfinite(value) else nan
 
     def source_on(self, topic: str, device: str | None) -> Source:
         device = device_of(topic, device, self.source.path, self.anonymous)
@@ -152,7 +159,7 @@ class Message:
         device = device_of(self._topic, self._device, path, verdict.anonymous)
         hints = verdict.kind, unit, device, profile.repeat_window, profile.on_change, self.gateway, profile.cached
         source = Source(self._topic, sample.key, path, *hints)
-        self.found.append(Found(source, read[0], sample, verdict.doubtful, verdict.anonymous))
+        self.found.append(Found(source, read[0], sample, verdict.doubtful, verdict.anonymous, read[1]))
         return ""
 
     def _usual_unit(self, unit: str, anonymous: bool) -> str:

@@ -93,10 +93,11 @@ class Reader:
         if why := f"marks the series of {message.gone} as unavailable" if message.gone else message.purpose:
             skipped.append(("", why))
         for found, (seconds, trusted) in sorted([(one, one.sample.stamp) for one in message.found], key=in_time):
-            if found.doubtful and not found.starts_series and self._directory.find(found.source, False) < 0:
+            series = self._directory.find(found.source, False)
+            if found.doubtful and not found.starts_series and series < 0:
                 skipped.append((found.source.field, WHY["state"]))
             else:
-                readings.append(Reading(found.source, found.value, seconds if trusted else None))
+                readings.append(Reading(found.source, self._value(series, found), seconds if trusted else None))
         return Explanation(readings, list(dict.fromkeys(skipped)), message.profile.name)
 
     def forget(self, topic: str) -> None:
@@ -189,7 +190,12 @@ class Reader:
             self._plans.forget(topic)
         if message.plannable and complete and not message.refused:
             self._plans.learn(topic, known.judge, message, payload, read)
-        return sorted([(series, found.value, stamp) for series, found, stamp in read], key=in_time)
+        return sorted([(series, self._value(series, found), stamp) for series, found, stamp in read], key=in_time)
+
+    def _value(self, series: int, found: Found) -> float:
+        if not found.typed_unit:
+            return found.value
+        return found.value_in((self._directory.source(series) if series >= 0 else found.source).unit)
 
     def _find_series(self, message: Message) -> tuple[list[tuple[int, Found, Stamp]], bool]:
         """The readings that have a series, and whether the same message again would give just these."""

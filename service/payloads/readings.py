@@ -49,6 +49,9 @@ class Directory(Protocol):
     def find(self, source: Source, create: bool) -> int:
         """The series' number, or -1 if it is absent or refused. It holds until `Reader.forget` names its topic."""
 
+    def source(self, series: int) -> Source:
+        """As it was when the series began."""
+
     def of_device(self, device: str) -> list[int]:
         """The series whose source names this device or gateway."""
 

@@ -8,15 +8,15 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
+from .notation import EPOCH_RANGE, TICKS
 from .samples import NO_STAMP, Stamp
 from .values import as_float
 
-_TICKS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _YEAR = 366 * 86400
-_YEAR_1901, _YEAR_2000, _YEAR_2100 = -2177452800.0, 946684800.0, 4102444800.0
+_YEAR_1901, _YEAR_2100 = -2177452800.0, EPOCH_RANGE[1]
 
 # A number between 2000 and 2100 in one of the units lies in an odd band. Any other is an uptime or an unset clock.
-EDGES = (*(year * ticks for ticks in _TICKS.values() for year in (_YEAR_2000, _YEAR_2100)), inf)
+EDGES = (*(year * ticks for ticks in TICKS.values() for year in EPOCH_RANGE), inf)
 
 _EPOCH = datetime(1970, 1, 1)
 _NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
@@ -64,7 +64,7 @@ class Clock(msgspec.Struct, frozen=True):
         if parsed is None or not isfinite(parsed):
             return NO_STAMP
         if self.unit:
-            seconds = parsed / _TICKS[self.unit]
+            seconds = parsed / TICKS[self.unit]
             return seconds, abs(seconds) < _YEAR_2100
         ticks = epoch_ticks(parsed)
         return (parsed / ticks, True) if ticks else (parsed, False)

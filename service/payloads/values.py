@@ -3,14 +3,16 @@
 import re
 from math import inf, isfinite, nan
 
+from .notation import APOSTROPHES, SPACES, group_marks, number_pattern
 from .samples import Refusal
 from .vocabulary import VOCABULARY
 
-_NUMBER = re.compile(r"([-+]?)([0-9]++(?:[.,][0-9]*+)*+|\.[0-9]++)([eE][-+]?[0-9]++)?\s*+(.{0,16})")
-_GROUPED = {
-    ".": re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?"),
-    ",": re.compile(r"[1-9][0-9]{0,2}(\.[0-9]{3})+(,[0-9]*)?"),
-}
+_NUMBER = re.compile(
+    rf"([-+]?(?:[0-9]++(?:[.,][0-9]*+|[{SPACES}{APOSTROPHES}][0-9]++)*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?)\s*+(.{{0,16}})"
+)
+_NOTATIONS = {mark: (re.compile(number_pattern(mark)), re.compile(group_marks(mark))) for mark in ".,"}
+_PLAIN = re.compile(r"[-+0-9]*\.?[0-9]*")
+_WHOLE_NUMBERS = re.compile(r"[-+0-9 ]+")
 _POSITION = re.compile(r"[-+]?[0-9]+\.[0-9]+[°NS ]*[,; ][-+0-9.°EW, ]+")
 _UNIT = "(?:[pnuµμmcdhkMG]?(?:{})[23²³]?)".format("|".join(map(re.escape, VOCABULARY.units)))
 _UNITS = re.compile(rf"{_UNIT}(?:[/·]{_UNIT}){{0,2}}", re.IGNORECASE)
@@ -53,19 +55,23 @@ def _typed(text: str, decimal: str | None) -> tuple[float, str] | None:
     match = _NUMBER.fullmatch(text.replace("\N{MINUS SIGN}", "-"))
     if not match:
         return None
-    sign, digits, exponent, unit = match.groups("")
+    digits, unit = match.groups()
     if unit and not _UNITS.fullmatch(unit):
         return None
-    if "," in digits or decimal == ",":
-        digits = _with_decimal_point(digits, decimal)
-    return (float(sign + digits + exponent), unit) if digits.count(".") <= 1 else None
+    if decimal is None and not unit and " " in digits and _WHOLE_NUMBERS.fullmatch(digits):
+        return None  # "21 450" is as likely two readings as one
+    if decimal != "," and _PLAIN.fullmatch(digits):
+        return float(digits), unit
+    by_point, by_comma = _read_by(".", digits), _read_by(",", digits)
+    if by_point is None or by_comma is None:
+        value = by_comma if by_point is None else by_point
+    elif decimal is None and "," in digits:
+        raise Refusal("ambiguous_number", "the comma may mark decimals or thousands: set `decimal` in a rule")
+    else:
+        value = by_comma if decimal == "," else by_point
+    return None if value is None else (value, unit)
 
 
-def _with_decimal_point(digits: str, decimal: str | None) -> str:
-    if decimal is None:
-        if "." not in digits and _GROUPED["."].fullmatch(digits):
-            raise Refusal("ambiguous_number", "the comma may mark decimals or thousands: set `decimal` in a rule")
-        decimal = "." if digits.rfind(".") > digits.rfind(",") else ","
-    if _GROUPED[decimal].fullmatch(digits):
-        digits = digits.replace("," if decimal == "." else ".", "")
-    return digits.replace(",", ".")
+def _read_by(decimal: str, digits: str) -> float | None:
+    number, group_mark = _NOTATIONS[decimal]
+    return float(group_mark.sub("", digits).replace(",", ".")) if number.match(digits) else None

@@ -24,6 +24,9 @@ class Table:
             self.sources.append(source)
         return self.numbers.get(identity, -1)
 
+    def source(self, series):
+        return self.sources[series]
+
     def of_device(self, device):
         return [number for number, source in enumerate(self.sources) if device in (source.device, source.gateway)]
 

@@ -29,7 +29,8 @@ def test_numbers_as_devices_type_them(text, value, unit):
 
 
 @pytest.mark.parametrize(
-    "text", ["1.2.3", "0x1F", "3 errors", "12:30", "2026-03-14", "1,2,3", "1 2", "٢١", "1e", "t=1 h=2"]
+    "text",
+    ["1.2.3", "0x1F", "3 errors", "12:30", "2026-03-14", "1,2,3", "1 2", "21 450", "1 23,5", "٢١", "1e", "t=1 h=2"],
 )
 def test_no_number_is_mined_from_other_text(text):
     assert Rig().rows("a", text) == []
