@@ -11,6 +11,8 @@ import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
+from .uncompiled import as_python
+
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 Ints = NDArray[np.int64]
@@ -40,6 +42,8 @@ CACHE = _cache_folder()
 
 
 def _compile(function: Function, **options: Any) -> Function:
+    if numba.config.DISABLE_JIT:
+        return cast(Function, as_python(function))
     # numba reads its cache folder while decorating; other users of numba in this process keep theirs.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
     try:
