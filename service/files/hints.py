@@ -10,7 +10,7 @@ from ..notices import Fatal
 
 
 class FileError(Fatal):
-    """The file cannot be read without guessing. The message names the cause, and the option that settles it."""
+    """The file cannot be read without guessing. The message names the cause, and the option that decides it."""
 
 
 class DateOrder(StrEnum):

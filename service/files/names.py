@@ -1,4 +1,4 @@
-"""What a heading says about its column. Most words are those by which the daemon judges fields."""
+"""What a heading says about its column. Most words are those by which the daemon chooses fields."""
 
 import re
 from collections.abc import Iterable

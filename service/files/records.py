@@ -8,7 +8,7 @@ from typing import NamedTuple, TextIO
 
 import polars as pl
 
-BREAK = "\uffff"  # Unicode keeps it out of text
+BREAK = "\uffff"  # a non-character, which no real text holds
 
 _BLOCK_CHARACTERS = 1 << 22
 _LONGEST_CELL_LINES = 1000

@@ -9,8 +9,8 @@ from typing import TextIO
 from ..options import near_miss
 from . import jsonl
 from .hints import FileError, Hints
-from .layout import survey
 from .spool import Spool
+from .survey import survey
 from .tables import Tables
 
 _OPENING_CHARACTERS = 200_000

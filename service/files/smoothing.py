@@ -31,7 +31,7 @@ class Smoothed(NamedTuple):
     flag: Records  # a position in FLAGS
 
 
-class _Lane:
+class _Group:
     """The series that share a pipeline."""
 
     def __init__(self, stages: tuple[Stage, ...], members: list[bool], hindsight: bool) -> None:
@@ -63,8 +63,8 @@ class Smoothing:
         with self._path.open("wb") as results:
             for chunk in recording.rows.chunks():
                 results.write(np.full(len(chunk) * len(recording.keys), np.array((np.nan, MISSING), _RESULT)).data)
-        lanes = [
-            _Lane(used, [used == other for other in self.stages], hindsight and used == parse("auto"))
+        groups = [
+            _Group(used, [used == other for other in self.stages], hindsight and used == parse("auto"))
             for used in dict.fromkeys(filter(None, self.stages))
         ]
         for chunk in recording.tracked(recording.rows.chunks(recording.newest_first), "Smoothing", progress):
@@ -72,8 +72,8 @@ class Smoothing:
             cells, series, raw = cells.ravel(), series.ravel(), raw.ravel()
             t = chunk["t"].to_numpy().repeat(len(recording.keys))
             batches = [slice(start, start + _BATCH) for start in range(0, len(t), _BATCH)]
-            self._store(lane.run(cells[at], series[at], t[at], raw[at]) for at in batches for lane in lanes)
-        self._store(lane.finish() for lane in lanes)
+            self._store(group.run(cells[at], series[at], t[at], raw[at]) for at in batches for group in groups)
+        self._store(group.finish() for group in groups)
 
     def chunks(self) -> Iterator[Smoothed]:
         """In the file's order."""
@@ -95,8 +95,8 @@ class Smoothing:
         )
         return cells, series, chunk.select(keys).to_numpy(order="c")
 
-    def _store(self, released: Iterator[Records]) -> None:
+    def _store(self, ready: Iterator[Records]) -> None:
         results = np.memmap(self._path, _RESULT, "r+")  # mapped afresh, so that finished pages leave memory
-        for outputs in released:
+        for outputs in ready:
             cells = outputs["tag"]
             results["value"][cells], results["flag"][cells] = outputs["value"], outputs["flag"]

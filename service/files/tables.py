@@ -7,26 +7,26 @@ from typing import TextIO
 import polars as pl
 
 from .header import ANNOTATION, is_wordy
-from .layout import Layout
 from .names import time_rank
 from .records import BREAK, blocks
+from .survey import Survey
 
 _PADDING = " \t\ufeff"  # files that were joined leave their byte-order marks inside
 
 
 class Tables:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, survey: Survey) -> None:
         self.names: dict[str, str] = {}
-        self.remarks = list(layout.remarks)
-        self._layout = layout
+        self.remarks = list(survey.remarks)
+        self._survey = survey
         self._keys: dict[tuple[str, int], str] = {}  # by heading, and which of the columns under it this is
-        self._anchor = max(layout.headings, key=lambda heading: (time_rank(heading), len(heading)))
+        self._anchor = max(survey.headings, key=lambda heading: (time_rank(heading), len(heading)))
 
     def chunks(self, text: TextIO) -> Iterator[pl.DataFrame]:
         """The rows. Each column is added to `names` when it first appears."""
         record, left_out = pl.col("record"), 0
-        header = BREAK.join(self._layout.headings)
-        for block in blocks(text, self._layout.dialect, self._layout.skipped):
+        header = BREAK.join(self._survey.headings)
+        for block in blocks(text, self._survey.dialect, self._survey.skipped):
             starts = record.is_in(self._headers(block))
             marked = block.with_columns(header=pl.when(starts).then(record).forward_fill().fill_null(pl.lit(header)))
             rows = marked.filter(~starts, ~record.str.contains(ANNOTATION))
@@ -45,14 +45,14 @@ class Tables:
 
     def _is_header(self, cells: list[str]) -> bool:
         """Given that they hold the anchor: the heading of the time, or else of any column."""
-        first = self._layout.headings
+        first = self._survey.headings
         if time_rank(self._anchor):
             return is_wordy(cells) or cells.index(self._anchor) == first.index(self._anchor)
         return is_wordy(cells) and cells == first
 
     def _headings(self, record: str) -> list[str]:
         """A repeat of the first header gives its columns again, even those that have no name."""
-        cells, first = [cell.strip(_PADDING) for cell in record.rstrip(BREAK).split(BREAK)], self._layout.headings
+        cells, first = [cell.strip(_PADDING) for cell in record.rstrip(BREAK).split(BREAK)], self._survey.headings
         return first if BREAK.join(cells).removeprefix(f"#{BREAK}") == BREAK.join(first).rstrip(BREAK) else cells
 
     def _cut(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -61,7 +61,7 @@ class Tables:
         cells = pl.col("record").str.strip_chars_end(BREAK).str.splitn(BREAK, len(keys)).struct.rename_fields(keys)
         last = pl.col(keys[-1])
         return rows.select("line", cells.struct.unnest()).with_columns(
-            last.str.replace_all(BREAK, self._layout.dialect.separator, literal=True),
+            last.str.replace_all(BREAK, self._survey.dialect.separator, literal=True),
             fault=pl.when(last.str.contains(BREAK, literal=True)).then(pl.lit("more cells than columns")),
         )
 

@@ -1,20 +1,20 @@
 """Bytes in, readings out."""
 
 from .reader import Reader
-from .readings import OFFLINE, Description, Directory, Explanation, Kind, Reading, Source
+from .readings import OFFLINE, Description, Explanation, Kind, Reading, SeriesTable, Source
 from .rules import Limits, ReadRule, first_rule
 from .topics import TopicFilter, matches
 
 __all__ = [
     "OFFLINE",
     "Description",
-    "Directory",
     "Explanation",
     "Kind",
     "Limits",
     "ReadRule",
     "Reader",
     "Reading",
+    "SeriesTable",
     "Source",
     "TopicFilter",
     "first_rule",

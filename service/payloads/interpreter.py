@@ -8,11 +8,11 @@ import msgspec
 
 from .entities import Configs, Entities, is_config, read_config
 from .formats import sparkplug, tree
-from .judge import WHY, Judge, Judges
 from .message import Message, as_text
 from .profile import Profiles
 from .rules import Limits, ReadRule
 from .samples import past_limit
+from .selection import WHY, Selector, Selectors
 from .senders import Senders
 from .vocabulary import VOCABULARY
 
@@ -43,7 +43,7 @@ class Interpreter:
     ) -> None:
         self._limits, self._own_prefixes = limits, own_prefixes
         self._profiles = Profiles(folders)
-        self._judges = Judges(rules, self._profiles)
+        self._selectors = Selectors(rules, self._profiles)
         self.recall(b"")
 
     def remember(self) -> bytes:
@@ -81,23 +81,24 @@ class Interpreter:
         self._news = _News()
         self._sparkplug.news, self._senders.news = self._news.births, self._news.senders
 
-    def judge(self, topic: str) -> tuple[Judge, str | None]:
+    def selector(self, topic: str) -> tuple[Selector, str | None]:
         limits = self._limits
         if len(topic.encode(errors="replace")) > limits.topic_bytes:
             raise past_limit("topic_bytes", limits.topic_bytes)
         if topic.count("/") >= limits.topic_levels:
             raise past_limit("topic_levels", limits.topic_levels)
-        return self._judges.of_topic(topic)
+        return self._selectors.of_topic(topic)
 
     def interpret(
-        self, topic: str, payload: bytes, arrival: float, known: tuple[Judge, str | None], learn: bool
+        self, topic: str, payload: bytes, arrival: float, known: tuple[Selector, str | None], learn: bool
     ) -> Message:
         """Read a message, or raise a refusal. Without `learn`, nothing is kept."""
-        judge, device = known
+        selector, device = known
         sender = sparkplug.address(topic)
         if sender:
-            judge, device = judge if sender.topic == topic else self._judges.of_topic(sender.topic)[0], sender.topic
-        message = Message(sender.topic if sender else topic, judge, device, self.entities.roles(topic), self._limits)
+            selector = selector if sender.topic == topic else self._selectors.of_topic(sender.topic)[0]
+            device = sender.topic
+        message = Message(sender.topic if sender else topic, selector, device, self.entities.roles(topic), self._limits)
         message.gateway = sender.node if sender else ""
         fits = len(payload) <= self._limits.payload_bytes
         parent, _, last = topic.rpartition("/")
@@ -114,19 +115,19 @@ class Interpreter:
             message.gone = parent
         elif sender and sender.verb == "DEATH" and fits:
             message.gone = "" if self._sparkplug.is_stale(sender, payload) else sender.topic
-        elif judge.why:
-            message.skipped.append((None, judge.why))
+        elif selector.why:
+            message.skipped.append((None, selector.why))
         elif not fits:
             raise past_limit("payload_bytes", self._limits.payload_bytes)
         elif sender:
-            message.take(self._sparkplug.read(sender, payload, judge.clock, arrival, learn))
+            message.take(self._sparkplug.read(sender, payload, selector.time_format, arrival, learn))
         else:
             message.read(as_text(payload), arrival, self._profiles, self._senders, learn)
             message.plannable = not offline or not _may_say_offline(message.document, offline)
         return message
 
     def is_ordinary(self, topic: str) -> bool:
-        """Whether `interpret` would go by the topic's judge alone."""
+        """Whether `interpret` would go by the topic's selector alone."""
         last = topic.rpartition("/")[2].lower()
         special = last in ("prefix", "config") or last in VOCABULARY.offline
         return not (special or self._is_own(topic) or sparkplug.address(topic) or self.entities.roles(topic))

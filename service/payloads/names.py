@@ -26,7 +26,7 @@ def is_anonymous(path: Sequence[str]) -> bool:
 
 
 def name_role(names: Sequence[str], in_payload: bool) -> Role:
-    """Judge by the last name that says anything: "energy" in meter/energy/l1/value."""
+    """Go by the last name that says anything: "energy" in meter/energy/l1/value."""
     if len(names) > 1 and names[-2].lower() == "wind" and _role(f"wind {names[-1]}", False) == "angle":
         return "angle"
     qualified = False

@@ -1,46 +1,41 @@
 """Turns batches of messages into readings."""
 
-import struct
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from math import isnan, nan
+from collections.abc import Sequence
+from math import isnan
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from ..jit import Records
 from ..messages import Batch
 from ..notices import Notices
+from .cache import Cache, Row
 from .interpreter import Interpreter
-from .judge import WHY, Judge
 from .message import Found, Message
-from .plans import Plans, Row
-from .readings import OFFLINE, READING, Description, Directory, Explanation, Reading, Source
+from .readings import OFFLINE, Description, Explanation, Reading, SeriesTable, Source
 from .rules import Limits, ReadRule
 from .samples import NO_STAMP, Refusal, Sample, Stamp, in_time
-from .shapes import BARE
+from .selection import WHY, Selector
 from .vocabulary import VOCABULARY
 
-_pack = struct.Struct("=qqdd?7x").pack  # a READING
-
-_SPARE_TOPICS = 20_000  # that have no series
+_SPARE_TOPICS = 20_000  # remembered beyond limits.series, since some topics have no series
 _MOST_TOLD = 50_000
 _MOST_TOLD_AT_ONCE = 100
 
 
 class _Topic(msgspec.Struct, gc=False):
-    judge: Judge
+    selector: Selector
     device: str | None
-    fruitful: bool = False  # it has carried readings
+    had_numbers: bool = False  # so text on it is a fault, and not just another kind of message
 
 
 class Reader:
-    """Its readings depend only on the messages, the directory and what `remember` holds. The rest is cache."""
+    """Its readings depend only on the messages, the series table and what `remember` holds. The rest is cache."""
 
     def __init__(
         self,
-        directory: Directory,
+        table: SeriesTable,
         notices: Notices,
         rules: Sequence[ReadRule],
         limits: Limits,
@@ -48,44 +43,23 @@ class Reader:
         profile_folders: Sequence[Path] = (),
     ) -> None:
         """A field that no rule covers is left alone. A faulty profile raises Fatal."""
-        self._directory, self._notices, self._limits = directory, notices, limits
+        self._table, self._notices, self._limits = table, notices, limits
         self._interpreter = Interpreter(rules, limits, own_prefixes, profile_folders)
         self._topics: dict[str, _Topic] = {}
-        self._plans = Plans(self._interpreter.is_ordinary)
+        self._cache = Cache(limits.payload_bytes, self)
         self._told: set[int] = set()
         self._redescribed: set[str] = set()
 
     def read(self, batch: Batch) -> Records:
         """The batch's readings, in order."""
-        rows, plans, largest = bytearray(), self._plans.last, self._limits.payload_bytes
-        payloads = batch.payloads
-        for position, topic in enumerate(batch.topics):
-            payload, plan = payloads[position], plans.get(topic)
-            if plan is not None and len(payload) <= largest:
-                shape = plan.shape
-                try:
-                    record = shape.decode(payload)
-                except ValueError:
-                    pass
-                else:
-                    if shape.flat:
-                        rows += _pack(position, plan.series, record.value, record.stamp / plan.ticks, plan.trusted)
-                        continue
-                    if shape is BARE:
-                        rows += _pack(position, plan.series, record, nan, False)
-                        continue
-                    if shape.pins is None or shape.pins(record) == plan.pinned:
-                        for series, value, (stamp, trusted) in plan.rows(record, batch.arrivals[position]):
-                            rows += _pack(position, series, float(value), stamp, trusted)
-                        continue
-            for series, value, (stamp, trusted) in self._read_otherwise(topic, payload, batch.arrivals[position]):
-                rows += _pack(position, series, float(value), stamp, trusted)
-        return np.frombuffer(rows, READING)
+        return self._cache.get(batch)
 
     def explain(self, topic: str, payload: bytes, arrival: float) -> Explanation:
         """What `read` would make of a message. Nothing is created, counted or remembered."""
         try:
-            message = self._interpreter.interpret(topic, payload, arrival, self._interpreter.judge(topic), learn=False)
+            message = self._interpreter.interpret(
+                topic, payload, arrival, self._interpreter.selector(topic), learn=False
+            )
         except Refusal as refusal:
             return Explanation([], [("", refusal.why)], "")
         readings, skipped = [], [(_field(sample), why) for sample, why in message.skipped]
@@ -93,7 +67,7 @@ class Reader:
         if why := f"marks the series of {message.gone} as unavailable" if message.gone else message.purpose:
             skipped.append(("", why))
         for found, (seconds, trusted) in sorted([(one, one.sample.stamp) for one in message.found], key=in_time):
-            series = self._directory.find(found.source, False)
+            series = self._table.find(found.source, False)
             if found.doubtful and not found.starts_series and series < 0:
                 skipped.append((found.source.field, WHY["state"]))
             else:
@@ -103,7 +77,7 @@ class Reader:
     def forget(self, topic: str) -> None:
         """Some series of this topic are gone, and their numbers may be used again."""
         self._topics.pop(topic, None)
-        self._plans.forget(topic)
+        self._cache.forget(topic)
 
     def remember(self) -> bytes:
         """What must survive a restart: births, Home Assistant's entities, other instances' prefixes and senders."""
@@ -111,7 +85,7 @@ class Reader:
 
     def recall(self, remembered: bytes) -> None:
         self._interpreter.recall(remembered)
-        self._plans.clear()
+        self._cache.clear()
 
     def learnt(self) -> bytes:
         """What has changed since the last call in all that `remember` holds. Empty if nothing has."""
@@ -120,7 +94,7 @@ class Reader:
     def relearn(self, learnt: bytes) -> None:
         if learnt:
             self._interpreter.relearn(learnt)
-            self._plans.clear()
+            self._cache.clear()
 
     def describe(self, source: Source) -> Description:
         """What the source's own discovery message says, or else what its unit implies."""
@@ -135,73 +109,70 @@ class Reader:
         topics, self._redescribed = self._redescribed, set()
         return topics
 
-    def _read_otherwise(self, topic: str, payload: bytes, arrival: float) -> Iterable[Row]:
-        if self._plans.shapes.full or len(self._topics) > self._limits.series + _SPARE_TOPICS:
+    def _note(self, topic: str, known: _Topic) -> None:
+        if len(self._topics) > self._limits.series + _SPARE_TOPICS:
             self._topics.clear()
-            self._plans.clear()
-        rows = None
-        if len(payload) <= self._limits.payload_bytes:
-            shortcut = self._plans.try_earlier if topic in self._topics else self._try_precedent
-            rows = shortcut(topic, payload, arrival)
-        return self._read_in_full(topic, payload, arrival) if rows is None else rows
+            self._cache.clear()
+        self._topics[topic] = known
 
-    def _try_precedent(self, topic: str, payload: bytes, arrival: float) -> list[Row] | None:
-        if not self._interpreter.is_ordinary(topic):
+    def is_ordinary(self, topic: str) -> bool:
+        return self._interpreter.is_ordinary(topic)
+
+    def selector_if_new(self, topic: str) -> Selector | None:
+        if topic in self._topics or not self.is_ordinary(topic):
             return None
         try:
-            judge, device = self._interpreter.judge(topic)
-        except Exception:  # which the slow path meets again, and reports
+            known = _Topic(*self._interpreter.selector(topic))
+        except Exception:  # reading the message in full meets the same fault, and reports it
             return None
-        known = self._topics[topic] = _Topic(judge, device)
-        if not (precedent := self._plans.find_precedent(judge, payload)):
-            return None
-        plan, message, record = precedent
-        series = tuple([self._directory.find(found.source_on(topic, device), True) for found in message.found])
-        plan = plan.for_series(series)
-        if -1 not in series:
-            self._plans.last[topic] = plan
-        rows = [row for row in plan.rows(record, arrival) if row[0] >= 0]
-        known.fruitful = bool(rows)
-        self._report(topic, message)
-        return rows
+        self._note(topic, known)
+        return known.selector
 
-    def _read_in_full(self, topic: str, payload: bytes, arrival: float) -> list[Row]:
+    def start_series(self, topic: str, example: Message) -> tuple[int, ...]:
+        known = self._topics[topic]
+        series = tuple([self._table.find(found.source_on(topic, known.device), True) for found in example.found])
+        known.had_numbers = max(series, default=-1) >= 0
+        self._report(topic, example)
+        return series
+
+    def read_in_full(self, topic: str, payload: bytes, arrival: float) -> list[Row]:
         try:
-            known = self._topics.get(topic) or _Topic(*self._interpreter.judge(topic))
-            message = self._interpreter.interpret(topic, payload, arrival, (known.judge, known.device), learn=True)
+            known = self._topics.get(topic) or _Topic(*self._interpreter.selector(topic))
+            message = self._interpreter.interpret(topic, payload, arrival, (known.selector, known.device), learn=True)
         except Refusal as refusal:
             self._notices.refuse(refusal.reason, topic, refusal.why)
             return []
-        except Exception as error:  # the journal would replay this message, and a crash with it, at every start
+        except Exception as error:  # the broker would deliver the message again, and the crash with it, at every start
             self._notices.refuse("reader_fault", topic, f"a fault in planish, please report it: {error!r}")
             return []
-        if message.purpose:  # there may be several such topics for each series, so none is remembered or listed
-            self._unlearn(message)
+        if message.purpose:  # such topics can outnumber the series, so they are neither remembered nor reported
+            self._drop_outdated_plans(message)
             return []
         if message.gone:
-            return [(series, OFFLINE, NO_STAMP) for series in self._directory.of_device(message.gone)]
-        if known.fruitful and message.garbled:
+            return [(series, OFFLINE, NO_STAMP) for series in self._table.of_device(message.gone)]
+        if known.had_numbers and message.garbled:
             message.refused.append(("", Refusal("bad_payload", "text on a topic that has carried numbers")))
-        self._topics[topic], series_before = known, len(self._directory)
+        self._note(topic, known)
+        series_before = len(self._table)
         read, complete = self._find_series(message)
-        known.fruitful |= bool(read)
+        known.had_numbers |= bool(read)
         self._report(topic, message)
-        if len(self._directory) != series_before:  # which the topic's plans may take to be absent
-            self._plans.forget(topic)
+        if len(self._table) != series_before:  # older plans for the topic leave out the fields that now have a series
+            self._cache.forget(topic)
         if message.plannable and complete and not message.refused:
-            self._plans.learn(topic, known.judge, message, payload, read)
+            self._cache.learn(topic, known.selector, message, payload, read)
         return sorted([(series, self._value(series, found), stamp) for series, found, stamp in read], key=in_time)
 
     def _value(self, series: int, found: Found) -> float:
         if not found.typed_unit:
             return found.value
-        return found.value_in((self._directory.source(series) if series >= 0 else found.source).unit)
+        return found.value_in((self._table.source(series) if series >= 0 else found.source).unit)
 
     def _find_series(self, message: Message) -> tuple[list[tuple[int, Found, Stamp]], bool]:
         """The readings that have a series, and whether the same message again would give just these."""
         read, absent, complete = [], None, True
         for found in message.found:
-            if (series := self._directory.find(found.source, found.starts_series)) >= 0:
+            if (series := self._table.find(found.source, found.starts_series)) >= 0:
                 read.append((series, found, found.sample.stamp))
                 complete &= absent != (found.source.key, found.source.path)
             elif found.starts_series:
@@ -211,12 +182,11 @@ class Reader:
                 message.skipped.append((found.sample, "it has no value yet" if isnan(found.value) else WHY["state"]))
         return read, complete
 
-    def _unlearn(self, message: Message) -> None:
+    def _drop_outdated_plans(self, message: Message) -> None:
         if message.silenced:
-            for topic in [topic for topic in self._plans.last if topic.startswith(message.silenced)]:
-                self._plans.forget(topic)
-        for topic in message.redescribed:  # a filter declares no role, so it spoils no plan
-            self._plans.forget(topic)
+            self._cache.forget_below(message.silenced)
+        for topic in message.redescribed:  # filters are among them, but only exact topics have plans or get roles
+            self._cache.forget(topic)
             if len(self._redescribed) < self._limits.series:
                 self._redescribed.add(topic)
 
@@ -226,7 +196,7 @@ class Reader:
             for (field, reason, why), count in faults.items():
                 self._notices.refuse(reason, topic, why, field, count)
         for sample, why in message.skipped[:_MOST_TOLD_AT_ONCE]:
-            is_used = sample and sample.why and message.document  # as a time or a key
+            is_used = sample and sample.why and message.document  # as the time or a key, so it was not really skipped
             if not is_used and why != WHY["output"]:
                 self._tell(topic, _field(sample), why)
 

@@ -41,7 +41,7 @@ READING = np.dtype(
 )
 
 
-class Directory(Protocol):
+class SeriesTable(Protocol):
     """The series table, as a reader sees it."""
 
     def __len__(self) -> int: ...

@@ -49,7 +49,7 @@ class Limits(Options):
 
     @cached_property
     def names(self) -> int:
-        """How many of them may have different names, each of which takes time to judge."""
+        """How many of them may have different names, each of which takes time to decide on."""
         return self.readings + 1024
 
 

@@ -1,4 +1,4 @@
-"""What every format is parsed into, before anything is judged."""
+"""What every format is parsed into, before any field is chosen."""
 
 from math import inf, isnan, nan
 from typing import Any
@@ -20,7 +20,7 @@ class Sample(msgspec.Struct, gc=False):
     unit: str = ""
     why: str = ""  # if the format itself says that this is no measurement
     place: Place = ()
-    clock: Place | None = None  # where the stamp lies
+    stamp_place: Place | None = None
 
 
 def in_time(row: tuple[Any, ...]) -> float:

@@ -15,7 +15,7 @@ from .values import as_float
 _DIGITS = r"\A-?(0|[1-9][0-9]{0,7})(\.[0-9]+)?\Z"  # too short for an epoch time or a serial number
 _is_digits = re.compile(_DIGITS).match
 
-# Whether a number is a time depends on its size, so a shape holds each number to the band in which it was seen.
+# Whether a number is an epoch time depends on its size, so a shape accepts only numbers of the size first seen.
 _LEAVES: dict[object, Any] = {
     "digits": Annotated[str, msgspec.Meta(pattern=_DIGITS)],
     str: str,
@@ -26,7 +26,8 @@ _LEAVES: dict[object, Any] = {
     len(EDGES) - 1: Annotated[float, msgspec.Meta(ge=EDGES[-2])],
 }
 
-# A shape costs about as much as this many slow readings of its message, and is paid for by them.
+# Building a shape takes about as long as reading its message in full this many times. Each full reading earns that
+# share of a shape as credit, so that messages which never repeat a shape cannot spend all the time on building them.
 _PRICE = 16
 _OVERHEAD = 512  # bytes that stand for the fixed cost of a shape
 _MOST_CREDIT = 1 << 18
@@ -38,17 +39,17 @@ Getter = Callable[[Any], Any]
 class Outline(msgspec.Struct, frozen=True, gc=False):
     types: Any
     values: tuple[Place, ...]
-    clocks: tuple[Place, ...]  # none, one for all the values, or one for each
-    pins: tuple[Place, ...]  # values that must stay as they were
-    sized_clock: bool  # a numeric stamp's unit follows from its size
+    stamps: tuple[Place, ...]  # none, one for all the values, or one for each
+    fixed: tuple[Place, ...]  # values that must not change, since they decided the reading: a key, a unit
+    unit_by_size: bool  # a numeric stamp's unit follows from its size
 
 
 class Shape(msgspec.Struct, eq=False):
     decode: Getter
     values: Getter | None = None
-    clocks: Getter | None = None
-    pins: Getter | None = None
-    batched: bool = False  # each value has its own clock
+    stamps: Getter | None = None
+    fixed: Getter | None = None
+    batched: bool = False  # each value has its own stamp
     flat: bool = False  # its records have one number, `value`, and a numeric `stamp` or NaN
 
 
@@ -93,17 +94,17 @@ class Shapes:
         self._bytes += cost
         try:
             self._known[outline] = _build(outline)
-        except (ValueError, KeyError):  # a quote or control character in a name, or an object for a clock
+        except (ValueError, KeyError):  # a quote or control character in a name, or an object for a stamp
             self._known[outline] = None
         return self._known[outline]
 
 
 def _build(outline: Outline) -> Shape:
-    types, values, clocks, pins, sized_clock = msgspec.structs.astuple(outline)
-    read = dict(zip(values + clocks, ("value", "stamp"), strict=False))
-    if len(values) == 1 and sized_clock and not pins and all(_is_top_number(types, place) for place in read):
+    types, values, stamps, fixed, unit_by_size = msgspec.structs.astuple(outline)
+    read = dict(zip(values + stamps, ("value", "stamp"), strict=False))
+    if len(values) == 1 and unit_by_size and not fixed and all(_is_top_number(types, place) for place in read):
         names = [read.get((step,), f"f{position}") for position, step in enumerate(_steps(types))]
-        flat = _record(types, names, {}, {} if clocks else {"stamp": nan})
+        flat = _record(types, names, {}, {} if stamps else {"stamp": nan})
         return Shape(msgspec.json.Decoder(flat).decode, flat=True)
     attributes = dict(_attributes(types, (), ""))
 
@@ -112,7 +113,7 @@ def _build(outline: Outline) -> Shape:
 
     # An attrgetter gives a tuple only of two or more, so the values end with one to spare.
     decode = msgspec.json.Decoder(_declare(types, {})).decode
-    return Shape(decode, getter(values + values[:1]), getter(clocks), getter(pins), batched=len(clocks) > 1)
+    return Shape(decode, getter(values + values[:1]), getter(stamps), getter(fixed), batched=len(stamps) > 1)
 
 
 def _steps(types: Any) -> Sequence[str | int]:

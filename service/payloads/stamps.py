@@ -51,8 +51,8 @@ def is_date(raw: object) -> bool:
     return isinstance(parsed, datetime) or (parsed is not None and epoch_ticks(parsed) is not None)
 
 
-class Clock(msgspec.Struct, frozen=True):
-    """What a rule says of a device's clock."""
+class TimeFormat(msgspec.Struct, frozen=True):
+    """What a rule says of a device's stamps."""
 
     zone: ZoneInfo | None = None
     unit: str | None = None

@@ -48,7 +48,7 @@ class Vocabulary(msgspec.Struct, forbid_unknown_fields=True):
     spellings: dict[str, str]
     device_classes: dict[str, str]
     carriers: frozenset[str]
-    outlets: frozenset[str]
+    message_kinds: frozenset[str]
     qualifiers: frozenset[str]
     branches: dict[str, Role]
     names: tuple[Names, ...]

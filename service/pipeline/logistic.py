@@ -23,7 +23,7 @@ _PASSES = 5
 _START = Past(weight=0.1, lever=0.0, offset=0.0, stiffness=100.0, slope=0.0)  # even odds, and little trend
 
 PROGRESS = np.dtype([("seen", "i8"), ("t", "f8")])
-LANE = np.dtype([(name, "f8") for name in (*Past._fields, "trust")])
+FIT = np.dtype([(name, "f8") for name in (*Past._fields, "trust")])
 
 
 @inline
@@ -44,25 +44,25 @@ def _likelihood(past: Past, y: float) -> float:
 
 
 @kernel
-def _follow(all_progress: Records, all_lanes: Records, samples: Records, fixed: float) -> None:
+def _follow(all_progress: Records, all_fits: Records, samples: Records, fixed: float) -> None:
     for sample in samples:
-        progress, lanes = all_progress[sample.row], all_lanes[sample.row]
+        progress, fits = all_progress[sample.row], all_fits[sample.row]
         typical = sample.interval or 1.0
         gap = min((sample.t - progress.t) / typical, _LONGEST_GAP)
         y = _FLICKER + (1 - 2 * _FLICKER) * min(max(sample.value, 0.0), 1.0)
         total = mean = 0.0
-        for k in range(len(lanes)):
-            lane = lanes[k]
+        for k in range(len(fits)):
+            fit = fits[k]
             bandwidth = min(max(fixed / typical, 1e-3), 1e9) if fixed else _BANDWIDTHS[k]
-            past = Past(lane.weight, lane.lever, lane.offset, lane.stiffness, lane.slope) if progress.seen else _START
+            past = Past(fit.weight, fit.lever, fit.offset, fit.stiffness, fit.slope) if progress.seen else _START
             past, _ = advance(past, gap, 1 / (_TYPICAL_WEIGHT * bandwidth**4))
-            lane.trust = (lane.trust + _SWITCHING / len(lanes)) * _likelihood(past, y)
+            fit.trust = (fit.trust + _SWITCHING / len(fits)) * _likelihood(past, y)
             past = _take(past, y)
-            lane.weight, lane.lever, lane.offset, lane.stiffness, lane.slope = past
-            total += lane.trust
-            mean += lane.trust * probability(newest(past))
-        for lane in lanes:
-            lane.trust /= total
+            fit.weight, fit.lever, fit.offset, fit.stiffness, fit.slope = past
+            total += fit.trust
+            mean += fit.trust * probability(newest(past))
+        for fit in fits:
+            fit.trust /= total
         progress.seen, progress.t = progress.seen + 1, sample.t
         sample.value = sample.unfiltered = mean / total
 
@@ -75,9 +75,9 @@ class Logistic(Stage):
         return np.where((values >= 0) & (values <= 1), values, np.nan)
 
     def layout(self) -> list[DTypeLike]:
-        return [PROGRESS, (LANE, (1 if self.bandwidth else len(_BANDWIDTHS),))]
+        return [PROGRESS, (FIT, (1 if self.bandwidth else len(_BANDWIDTHS),))]
 
     def run(self, state: Columns, samples: Records) -> Records:
-        all_progress, lanes = state
-        _follow(all_progress, lanes, samples, self.bandwidth or 0.0)
+        all_progress, fits = state
+        _follow(all_progress, fits, samples, self.bandwidth or 0.0)
         return samples

@@ -45,11 +45,11 @@ def _cleaned(sample: Record, y: Floats, end: int) -> float:
 def _smooth(
     options: Records, windows: Records, history: Floats, held: Records, samples: Records, ended: bool
 ) -> tuple[int, int, int]:
-    """Take samples in, or if `ended` release one held sample for each. Outputs overwrite the first samples.
+    """Take samples in, or if `ended` give out one held sample for each. Outputs overwrite the first samples.
 
-    Return how many were taken and released. After a refit whose curve is wanted, stop and return its row; else -1.
+    Return how many were taken and given. After a refit whose curve is wanted, stop and return its row; else -1.
     """
-    rules, slots, released = options[0], held.shape[1], 0
+    rules, slots, given = options[0], held.shape[1], 0
     for taken, sample in enumerate(samples):
         row = sample.row
         window, t, y = windows[row], history[row, 0], history[row, 1]
@@ -63,18 +63,18 @@ def _smooth(
         if refitting:
             refit(window, rules, t, y)
         if ready:
-            samples[released] = held[row, (window.seen - 1 - window.waiting) % slots]
-            output = samples[released]
+            samples[given] = held[row, (window.seen - 1 - window.waiting) % slots]
+            output = samples[given]
             output.row = row  # a series may be restored to another row
             value, slope, sigma = estimate(window, t, y)
             if isfinite(value + slope):  # readings near the largest float overflow, and pass as they are
                 output.value, output.slope, output.sigma = value, slope, sigma if isfinite(sigma) else 0.0
             else:
                 output.slope = output.sigma = 0.0
-            released += 1
+            given += 1
         if refitting and rules.curve and not ended:
-            return taken + 1, released, row
-    return len(samples), released, -1
+            return taken + 1, given, row
+    return len(samples), given, -1
 
 
 class Spline(Stage):
@@ -122,8 +122,8 @@ class Spline(Stage):
         windows, history, held = state
         parts: list[Records] = []
         while True:
-            taken, released, row = _smooth(self._rules, windows, history, held, samples, False)
-            outputs = samples if released == len(samples) else samples[:released]
+            taken, given, row = _smooth(self._rules, windows, history, held, samples, False)
+            outputs = samples if given == len(samples) else samples[:given]
             if row < 0:
                 return np.concatenate([*parts, outputs], dtype=SAMPLE) if parts else outputs
             parts.append(outputs)

@@ -38,7 +38,7 @@ def _decide(rule: int, values: Floats, at: int, delay: int, previous: float, end
 def _filter(
     rule: int, progress: Records, held: Records, rings: Floats, samples: Records, ended: bool, out: Records
 ) -> int:
-    """Take in each sample, or end its series. Write what that releases to `out`, and return how much it is."""
+    """Take in each sample, or end its series. Write what that makes ready to `out`, and return how much it is."""
     count, slots = 0, held.shape[1]
     for sample in samples:
         row = sample.row
@@ -70,17 +70,17 @@ class _Windowed(Stage):
         return [PROGRESS, (SAMPLE, (self.delay + 1,)), ring.layout(2 * self.delay + 1)]
 
     def run(self, state: Columns, samples: Records) -> Records:
-        # Only 3R can release more samples than it is given, so the others work in place.
+        # Only 3R can give out more samples than it is given, so the others work in place.
         backlog = min(len(samples), len(state[0])) * self.delay
         out = np.empty(len(samples) + backlog, SAMPLE) if self.rule == _REPEATED else samples
-        return self._release(state, samples, False, out)
+        return self._advance(state, samples, False, out)
 
     def finish(self, state: Columns, rows: Ints) -> Records:
         ends = np.zeros(len(rows), SAMPLE)
         ends["row"] = rows
-        return self._release(state, ends, True, np.empty(len(rows) * self.delay, SAMPLE))
+        return self._advance(state, ends, True, np.empty(len(rows) * self.delay, SAMPLE))
 
-    def _release(self, state: Columns, samples: Records, ended: bool, out: Records) -> Records:
+    def _advance(self, state: Columns, samples: Records, ended: bool, out: Records) -> Records:
         progress, held, rings = state
         return out[: _filter(self.rule, progress, held, rings, samples, ended, out)]
 

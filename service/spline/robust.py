@@ -15,7 +15,7 @@ _MOST_PASSES = 20
 
 
 def robust_weights(t: Floats, y: Floats, w: Floats, fit: Callable[[Floats], Column]) -> Floats:
-    """Lower the positive weights `w`, and `fit` with them again, until they settle."""
+    """Lower the positive weights `w`, and `fit` with them again, until they stop changing."""
     from scipy.ndimage import maximum_filter, median_filter  # slow to import, and rarely needed
 
     typical_change = np.median(np.abs(np.diff(y)))

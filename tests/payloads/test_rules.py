@@ -136,7 +136,7 @@ def test_endless_topics_and_shapes_fill_no_cache(monkeypatch):
     rig.batch((f"passer/{n}/id", "1") for n in range(200))
     assert len(rig.reader._topics) <= 61
     rig.batch(("a", {f"pid{n}_id": 1}) for n in range(200))
-    assert len(rig.reader._plans.shapes._known) <= 20
+    assert len(rig.reader._cache._shapes._known) <= 20
 
 
 def test_a_users_profile_adds_a_vendor(tmp_path):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from line_protocol_parser import LineFormatError, parse_line
 
 from ..samples import Refusal, Sample
-from ..stamps import Clock
+from ..stamps import TimeFormat
 from .tree import tags
 
 _NAME = r"(?:[^\s\\,=]|\\.)++"
@@ -17,7 +17,7 @@ def is_line_protocol(text: str) -> bool:
     return _START.match(text) is not None
 
 
-def read_lines(text: str, clock: Clock, arrival: float) -> Iterator[Sample | Refusal]:
+def read_lines(text: str, time_format: TimeFormat, arrival: float) -> Iterator[Sample | Refusal]:
     """A faulty line costs only itself."""
     for line in filter(None, map(str.strip, text.split("\n"))):
         try:
@@ -26,6 +26,6 @@ def read_lines(text: str, clock: Clock, arrival: float) -> Iterator[Sample | Ref
             yield Refusal("bad_payload", f"line protocol: {error}")
             continue
         if point:
-            key, stamp = (point["measurement"], tags(point["tags"])), clock.read(point["time"], arrival)
+            key, stamp = (point["measurement"], tags(point["tags"])), time_format.read(point["time"], arrival)
             for name, value in point["fields"].items():
                 yield Sample((name,), value, stamp, key if point["tags"] else key[:1])

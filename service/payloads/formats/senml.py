@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 
 from ..samples import NO_STAMP, Refusal, Sample
-from ..stamps import Clock
+from ..stamps import TimeFormat
 
 _ABSOLUTE = 2**28  # a smaller time is relative to now
-_CLOCK = Clock()
+_TIME_FORMAT = TimeFormat()
 _NEWEST_VERSION = 10
 _VALUES = frozenset(("v", "vb", "vs", "vd", "s"))
 
@@ -54,7 +54,7 @@ def read_pack(pack: Any, arrival: float) -> Iterator[Sample]:
         base_unit = base_unit if record.bu is None else record.bu
         base_value = base_value if record.bv is None else record.bv
         name, time = base_name + record.n, base_time + record.t
-        stamp = _CLOCK.read(time if time >= _ABSOLUTE else arrival + time, arrival) if timed else NO_STAMP
+        stamp = _TIME_FORMAT.read(time if time >= _ABSOLUTE else arrival + time, arrival) if timed else NO_STAMP
         if record.v is not msgspec.UNSET:
             value = None if record.v is None else base_value + record.v
             unit = base_unit if record.u is None else record.u

@@ -10,7 +10,7 @@ import msgspec
 
 from ..rules import Limits
 from ..samples import Refusal, Sample, Stamp, past_limit
-from ..stamps import Clock
+from ..stamps import TimeFormat
 
 _TOPIC = re.compile(r"spBv1\.0/([^/]+)/([ND])(BIRTH|DATA|DEATH)/([^/]+)(/[^/]+)?")
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}
@@ -61,7 +61,7 @@ class Sparkplug:
         self._size = sum(birth.size for node in nodes.values() for birth in node.values())
 
     def read(
-        self, sender: Address, payload: bytes, clock: Clock, arrival: float, learn: bool
+        self, sender: Address, payload: bytes, time_format: TimeFormat, arrival: float, learn: bool
     ) -> list[Sample | Refusal]:
         message = _wire().decode(payload)
         birth = Birth() if sender.verb == "BIRTH" else self._birth(sender)
@@ -72,7 +72,9 @@ class Sparkplug:
             if sender.verb == "BIRTH" and name:
                 _declare(birth, name, metric)
             if name:
-                found.append(_sample(name, metric, birth, clock.read(metric.timestamp or message.timestamp, arrival)))
+                found.append(
+                    _sample(name, metric, birth, time_format.read(metric.timestamp or message.timestamp, arrival))
+                )
             else:
                 found.append(Refusal("unknown_alias", "no birth has named this alias: ask the node for a rebirth"))
         if learn and sender.verb == "BIRTH":

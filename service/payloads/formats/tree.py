@@ -8,7 +8,7 @@ import msgspec
 
 from ..rules import Limits
 from ..samples import NO_STAMP, Path, Place, Refusal, Sample, Stamp, past_limit
-from ..stamps import Clock, is_date
+from ..stamps import TimeFormat, is_date
 from ..values import is_position, read_value
 from ..vocabulary import VOCABULARY
 
@@ -45,10 +45,10 @@ def decode(text: str, limits: Limits) -> object:
         raise Refusal("bad_payload", str(error)) from None
 
 
-class Layout(msgspec.Struct, gc=False):
+class Settings(msgspec.Struct, gc=False):
     """What rules and a profile say of a message as a whole."""
 
-    clock: Clock
+    time_format: TimeFormat
     time: str | None
     key: tuple[str, ...]
     rows: bool  # the objects in an array are a batch even if they hold no time
@@ -59,19 +59,19 @@ class _Scope(msgspec.Struct, gc=False):
 
     key: tuple[str, ...]
     stamp: Stamp = NO_STAMP
-    clock: Place | None = None
+    stamp_place: Place | None = None
 
 
 class Tree:
     """Walks one document. `consulted` is where it read a value, other than a stamp, to find its way."""
 
-    def __init__(self, document: object, layout: Layout, limits: Limits, arrival: float) -> None:
+    def __init__(self, document: object, settings: Settings, limits: Limits, arrival: float) -> None:
         self.samples: list[Sample] = []
         self.consulted: list[Place] = []
-        self._layout, self._limits, self._arrival = layout, limits, arrival
+        self._settings, self._limits, self._arrival = settings, limits, arrival
         self._room = limits.fields
         self._why: dict[Place, str] = {}
-        self._visit(document, (), (), _Scope((_NO_KEY,) * len(layout.key)), None)
+        self._visit(document, (), (), _Scope((_NO_KEY,) * len(settings.key)), None)
 
     def _visit(self, node: Any, path: Path, place: Place, scope: _Scope, index: int | None, unit: str = "") -> None:
         """An array's element gets its `index` into the path only if nothing better tells it from the others."""
@@ -86,11 +86,13 @@ class Tree:
             return
         path = path if index is None else (*path, str(index))
         key = scope.key if scope.key.count(_NO_KEY) < len(scope.key) else ()
-        self.samples.append(Sample(path, node, scope.stamp, key, unit, self._why.get(place, ""), place, scope.clock))
+        self.samples.append(
+            Sample(path, node, scope.stamp, key, unit, self._why.get(place, ""), place, scope.stamp_place)
+        )
 
     def _object(self, node: dict[str, Any], path: Path, place: Place, outer: _Scope, index: int | None) -> None:
         scope, is_element = outer, index is not None
-        if self._layout.key and (is_element or not place):
+        if self._settings.key and (is_element or not place):
             scope = self._keyed(node, path, place, scope)
         keyed, columns = scope.key != outer.key, []
         if found := self._find_time(node, path, place, is_element, outer):
@@ -99,7 +101,7 @@ class Tree:
                 columns = [self._stamped(scope, (*where, row), one) for row, one in enumerate(raw)]
             else:
                 scope = self._stamped(scope, where, raw)
-        if is_element and not keyed and not self._layout.rows:
+        if is_element and not keyed and not self._settings.rows:
             if labels := self._labels(node, place, timed=bool(found)):
                 path = (*path, *labels)
             elif not found:
@@ -116,7 +118,7 @@ class Tree:
                 self._visit(child, (*path, name), (*place, name), scope, None, own_unit)
 
     def _array(self, node: list[Any], path: Path, place: Place, scope: _Scope, index: int | None) -> None:
-        if len(node) > 1 and self._layout.time != "" and self._is_date(node[0], (*place, 0)):  # [time, value, ...]
+        if len(node) > 1 and self._settings.time != "" and self._is_date(node[0], (*place, 0)):  # [time, value, ...]
             scope = self._stamped(scope, (*place, 0), node[0])
             for column in range(1, len(node)):
                 self._visit(node[column], path, (*place, column), scope, column if len(node) > 2 else None)
@@ -128,15 +130,15 @@ class Tree:
     def _find_time(
         self, node: dict[str, Any], path: Path, place: Place, is_element: bool, outer: _Scope
     ) -> tuple[Place, Any] | None:
-        if (field := self._layout.time) is not None:
+        if (field := self._settings.time) is not None:
             found = _find(node, path, place, field) if field and (is_element or not place) else None
-            if found or not field or (outer.clock and not is_element):
+            if found or not field or (outer.stamp_place and not is_element):
                 return found
         names = [name for name in _ranked(node, _TIMES) if type(node[name]) is not dict]
         if not names:
             return None
         # Below a message's own time, only a date is a time: anything less may be a duration.
-        trust_name = _TIMES[names[0].lower()] < len(VOCABULARY.times) and (is_element or outer.clock is None)
+        trust_name = _TIMES[names[0].lower()] < len(VOCABULARY.times) and (is_element or outer.stamp_place is None)
         if len(names) > 1 or not trust_name:
             for name in names:
                 if self._is_date(node[name], (*place, name)):
@@ -150,18 +152,18 @@ class Tree:
 
     def _stamped(self, scope: _Scope, place: Place, raw: object) -> _Scope:
         self._why[place] = _IS_TIME
-        return _Scope(scope.key, self._layout.clock.read(raw, self._arrival), place)
+        return _Scope(scope.key, self._settings.time_format.read(raw, self._arrival), place)
 
     def _keyed(self, node: dict[str, Any], path: Path, place: Place, scope: _Scope) -> _Scope:
         key = list(scope.key)
-        for position, field in enumerate(self._layout.key):
+        for position, field in enumerate(self._settings.key):
             if found := _find(node, path, place, field):
                 where, value = found
                 if type(value) is dict:
                     key[position] = tags({name: self._as_key(one, (*where, name)) for name, one in value.items()})
                 else:
                     key[position] = self._as_key(value, where)
-        return _Scope(tuple(key), scope.stamp, scope.clock)
+        return _Scope(tuple(key), scope.stamp, scope.stamp_place)
 
     def _as_key(self, value: object, place: Place) -> str:
         if type(value) is dict or type(value) is list:

@@ -13,14 +13,14 @@ from .records import BREAK, Dialect, records
 _SURVEYED_LINES = 400
 
 
-class Layout(NamedTuple):
+class Survey(NamedTuple):
     dialect: Dialect
     headings: list[str]
     skipped: int  # lines before the first row
     remarks: list[str]
 
 
-def survey(opening: str, hints: Hints) -> Layout:
+def survey(opening: str, hints: Hints) -> Survey:
     lines = io.StringIO(opening, newline="").readlines()[: (hints.header or 0) + _SURVEYED_LINES]
     dialect = _dialect(lines, "\t" if hints.separator == "tab" else hints.separator)
     rows = {line: record.split(BREAK) for line, record in records(lines, dialect) if record.strip(f"{BREAK} \t")}
@@ -36,7 +36,7 @@ def survey(opening: str, hints: Hints) -> Layout:
     above = sum(line < start for line in rows)
     remarks = [f"left out {above} line(s) above the table, which starts on line {start}"] if above else []
     skipped = header + sum(len(re.findall(r"\r\n|\r|\n", cell)) for cell in rows[header]) if header else first - 1
-    return Layout(dialect, headings, skipped, remarks)
+    return Survey(dialect, headings, skipped, remarks)
 
 
 def _written(line: int, header: list[str], body: list[list[str]], dialect: Dialect) -> list[str]:

@@ -10,7 +10,7 @@ from .profile import GENERIC, Match, Profile, Profiles
 from .readings import Kind
 from .rules import ReadRule, globbed
 from .samples import Path
-from .stamps import Clock
+from .stamps import TimeFormat
 from .topics import has_wildcard, matches
 from .vocabulary import VOCABULARY, Role
 
@@ -27,11 +27,11 @@ WHY: dict[Role, str] = {
 }
 _KINDS: dict[Role, Kind] = {"measurement": "measurement", "angle": "angle", "counter": "counter"}
 _SMOOTHED = (None, "measurement", "angle")
-_MOST_JUDGES = 4096
+_MOST_SELECTORS = 4096
 
 
-class Verdict(NamedTuple):
-    why: str = ""  # it is left alone, or "" if it is not
+class Choice(NamedTuple):
+    why: str = ""  # the reason why the field is left alone; empty if it is smoothed
     kind: Kind = "measurement"
     unit: str = ""  # from a rule
     usual_unit: str = ""  # from the profile
@@ -39,23 +39,23 @@ class Verdict(NamedTuple):
     doubtful: bool = False  # named like a state, so only a fraction starts a series
 
 
-class Judge:
-    """All that is decided once for the topics that share a profile, their rules and the meaning of their name."""
+class Selector:
+    """Chooses the fields to smooth. Topics with the same profile, rules and meaning of their name share one."""
 
     def __init__(self, profile: Profile, rules: tuple[ReadRule, ...], role: Role, why: str) -> None:
         self.profile, self._rules, self._role = profile, rules, role
-        self.why = why  # whole messages are left alone
+        self.why = why  # the reason why whole messages are left alone, if they are
         self.time: str | None = self._first("time")
         self.key: tuple[str, ...] | None = self._first("key")
         self.decimal: str | None = self._first("decimal")
         zone = self._first("zone")
-        self.clock = Clock(zone and ZoneInfo(zone), self._first("time_unit"))
+        self.time_format = TimeFormat(zone and ZoneInfo(zone), self._first("time_unit"))
 
     def _first(self, option: str) -> Any:
         return next((value for rule in self._rules if (value := getattr(rule, option)) is not None), None)
 
-    @lru_cache(maxsize=16384)  # noqa: B019 - one bound for all judges
-    def verdict(self, profile: Profile, path: Path, measurement: str, declared: Role | None) -> Verdict:
+    @lru_cache(maxsize=16384)  # noqa: B019 - one bound for all selectors
+    def choose(self, profile: Profile, path: Path, measurement: str, declared: Role | None) -> Choice:
         """`measurement` is what the message as a whole is called, if it has a name."""
         field, anonymous = ".".join(path), is_anonymous(path)
         role = profile.role(field) if profile.reads(field) else "diagnostic"
@@ -65,16 +65,16 @@ class Judge:
             role = declared
         rule = next((rule for rule in self._rules if globbed(rule.field, field)), None)
         if role == "output":
-            return Verdict(WHY[role])
+            return Choice(WHY[role])
         if rule is None:
-            return Verdict("no rule covers it")
+            return Choice("no rule covers it")
         if globbed(rule.exclude, field):
-            return Verdict("a rule excludes it")
+            return Choice("a rule excludes it")
         wanted = role in _SMOOTHED or _asks_for(rule, field, anonymous, role)
         if not wanted and role != "state":
-            return Verdict(WHY[role])
+            return Choice(WHY[role])
         kind = "binary" if rule.binary else rule.kind or _KINDS.get(role, "measurement")
-        return Verdict("", kind, rule.unit, profile.unit(field), anonymous, doubtful=not wanted)
+        return Choice("", kind, rule.unit, profile.unit(field), anonymous, doubtful=not wanted)
 
     def _named(self, path: Path, anonymous: bool, measurement: str) -> Role:
         if path and path[-1].lower() == "state":
@@ -98,7 +98,7 @@ def _asks_for(rule: ReadRule, field: str, anonymous: bool, role: Role) -> bool:
     )
 
 
-class Judges:
+class Selectors:
     def __init__(self, rules: Sequence[ReadRule], profiles: Profiles) -> None:
         self._rules, self._profiles = rules, profiles
         self._wild = [(position, rule.topic) for position, rule in enumerate(rules) if has_wildcard(rule.topic)]
@@ -107,10 +107,10 @@ class Judges:
             self._exact.setdefault(rule.topic, []).append(position)
         # A rule opens up a command or diagnostic topic only if its own filter spells such a topic out.
         self._opens = [self._match(rule.topic).role not in _SMOOTHED for rule in rules]
-        self._judge = lru_cache(_MOST_JUDGES)(self._new_judge)
+        self._selector = lru_cache(_MOST_SELECTORS)(self._new_selector)
 
-    def of_topic(self, topic: str) -> tuple[Judge, str | None]:
-        """A topic's judge, and its device if a profile says which."""
+    def of_topic(self, topic: str) -> tuple[Selector, str | None]:
+        """A topic's selector, and its device if a profile says which."""
         profile, role, device = self._match(topic)
         covering = [position for position, wild in self._wild if matches(wild, topic)]
         if topic in self._exact:
@@ -121,7 +121,7 @@ class Judges:
         elif role not in _SMOOTHED and not any(self._opens[one] or self._rules[one].kind == role for one in covering):
             binary = role == "state" and any(self._rules[one].binary for one in covering)
             why = why if binary else WHY[role]
-        return self._judge(profile, tuple(covering), role, why), device
+        return self._selector(profile, tuple(covering), role, why), device
 
     def _match(self, topic: str) -> Match:
         match = self._profiles.of_topic(topic)
@@ -129,8 +129,8 @@ class Judges:
             return Match(match.profile, role)
         return match
 
-    def _new_judge(self, profile: Profile, covering: tuple[int, ...], role: Role, why: str) -> Judge:
-        return Judge(profile, tuple(self._rules[position] for position in covering), role, why)
+    def _new_selector(self, profile: Profile, covering: tuple[int, ...], role: Role, why: str) -> Selector:
+        return Selector(profile, tuple(self._rules[position] for position in covering), role, why)
 
 
 def _topic_role(levels: list[str], profile: Profile) -> Role:
@@ -145,4 +145,4 @@ def device_of(topic: str, named: str | None, path: Path, anonymous: bool) -> str
     if named and (path or named != topic):
         return named
     parent, _, last = topic.rpartition("/")
-    return parent if parent and (anonymous or last.lower() in VOCABULARY.outlets) else topic
+    return parent if parent and (anonymous or last.lower() in VOCABULARY.message_kinds) else topic
