@@ -1,5 +1,7 @@
 """What crosses between a transport and the engine. Columns, because a Python object per message is the main cost."""
 
+from typing import Literal
+
 import msgspec
 
 
@@ -21,6 +23,13 @@ class Batch(msgspec.Struct, array_like=True):
         self.arrivals.append(arrival)
         self.qos.append(qos)
         self.retained.append(retained)
+
+
+class Timer(msgspec.Struct, array_like=True):
+    """A call to the engine that brings only the time."""
+
+    method: Literal["tick", "resume"]
+    now: float
 
 
 class Publications(msgspec.Struct, array_like=True):

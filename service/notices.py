@@ -3,6 +3,8 @@
 import logging
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 log = logging.getLogger("planish")
@@ -40,6 +42,16 @@ class Notices:
             self._logged[reason] = notice.last
             where = "".join(f" {text!r}" for text in (notice.topic, notice.field) if text)
             log.warning("%s%s: %s (%d so far)", reason, where, printable(notice.why), self.refused[reason])
+
+    @contextmanager
+    def surviving_bugs(self, messages: int) -> Iterator[None]:
+        """The same input would come again after a restart, so a crash here would stop every later start too."""
+        try:
+            yield
+        except Exception as error:
+            if not self.refused["bug"]:
+                log.exception("the engine failed")
+            self.refuse("bug", "", f"a batch was cut short by {error!r}", count=messages)
 
     def skip(self, topic: str, why: str, field: str = "") -> None:
         """Something is left alone on purpose, such as a counter or a command."""

@@ -1,7 +1,10 @@
 """How the daemon is doing. The daemon writes it; health checks, metrics and the page read it."""
 
+import time
 from bisect import bisect_left
 from dataclasses import dataclass, field
+
+from .messages import Batch, Publications
 
 
 class Durations:
@@ -34,6 +37,17 @@ class Status:
     latency: Durations = field(default_factory=Durations)  # from a batch's first arrival to writing its outputs
     snapshots: Durations = field(default_factory=Durations)
     lags: list[int | None] = field(default_factory=list)  # unread messages in each partition that a worker runs
+
+    def note_answered(self, batch: Batch) -> None:
+        """The outputs for this batch have been written."""
+        if batch:
+            self.last_message = max(self.last_message or 0, batch.arrivals[-1])
+            self.latency.observe(max(0, time.time() - batch.arrivals[0]), len(batch))
+
+    def count_outputs(self, groups: list[Publications]) -> int:
+        count = sum(len(group.topics) for group in groups)
+        self.messages_out += count
+        return count
 
     @property
     def why_not_ready(self) -> str:

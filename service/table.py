@@ -1,6 +1,7 @@
 """Per-series state: arrays whose first axis is the series. A row of zeros is a series that has seen nothing."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,6 +11,16 @@ from .jit import Ints, Records
 Columns = tuple[Records, ...]
 
 _LARGEST_GROWTH = 1024  # rows at a time: enough to be rare, few enough to be quick
+
+
+def as_bytes(column: Records) -> Records:
+    """A view with a line of bytes for each row. NumPy copies records field by field, and plain bytes much faster."""
+    return column.reshape(len(column), math.prod(column.shape[1:])).view(np.uint8)
+
+
+def clear(columns: Iterable[Records], rows: Ints) -> None:
+    for column in columns:
+        as_bytes(column)[rows] = 0
 
 
 class Table:
@@ -32,25 +43,7 @@ class Table:
 
     @property
     def row_bytes(self) -> int:
-        return sum(column.itemsize * int(np.prod(column.shape[1:])) for column in self._columns)
-
-    @property
-    def layout(self) -> str:
-        """Differs between any two tables whose rows cannot be exchanged."""
-        return repr([(column.dtype.descr, column.shape[1:]) for column in self._columns])
+        return sum(column.itemsize * math.prod(column.shape[1:]) for column in self._columns)
 
     def clear(self, rows: Ints) -> None:
-        for column in self._columns:
-            self._bytes(column)[rows] = 0
-
-    def dump(self, rows: Ints) -> list[memoryview]:
-        return [self._bytes(column)[rows].data for column in self._columns]
-
-    def load(self, rows: Ints, dumped: Sequence[memoryview]) -> None:
-        """Undo `dump`. A shorter list fills the leading columns."""
-        for column, data in zip(self._columns, dumped, strict=False):
-            self._bytes(column)[rows] = np.frombuffer(data, np.uint8).reshape(len(rows), -1)
-
-    def _bytes(self, column: Records) -> Records:
-        # NumPy copies records field by field, and plain bytes much faster.
-        return column.reshape(self.capacity, -1).view(np.uint8)
+        clear(self._columns, rows)

@@ -12,9 +12,9 @@ def demo(http: Http = None) -> None:
 
 def simulate(broker: Destination = None, config: Config = None) -> None:
     """Publish the demo's noisy sensors to a broker, under demo/."""
-    from ..daemon import run_until_signalled
     from ..demo import sensors
     from ..notices import Notices
+    from ..runtime.process import run_until_signalled
     from ..settings import load
 
     settings, notices = load(config, {"broker": {"url": broker}}).broker, Notices()

@@ -28,7 +28,9 @@ def run(
     ] = False,
 ) -> None:
     """Smooth MQTT topics, by default all, and publish the results under smooth/."""
-    from .. import daemon, settings
+    from .. import settings
+    from ..runtime import daemon
+    from ..runtime.process import run_until_signalled
 
     flags = {
         "broker": {"url": broker},
@@ -42,7 +44,7 @@ def run(
     if loaded.broker.parts.scheme == "nats":
         require_nats()
         from ..cluster.worker import serve
-    daemon.run_until_signalled(serve(loaded))
+    run_until_signalled(serve(loaded))
 
 
 def check(config: Config = None) -> None:

@@ -10,8 +10,7 @@ from typing import Literal
 
 from nats.js.api import AckPolicy, ConsumerConfig, ConsumerInfo, DeliverPolicy
 
-from ..messages import Batch
-from ..state.journal import Timer
+from ..messages import Batch, Timer
 from ..transport.faults import BrokerError
 from .link import PATIENCE, Frame, Link, Tap
 from .subjects import INPUT, MESSAGES, to_topic

@@ -1,5 +1,7 @@
 """Who owns a partition, and its snapshot. They share a record, so only the owner can change the snapshot."""
 
+import struct
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from io import BytesIO
@@ -11,10 +13,15 @@ from nats.js.errors import KeyNotFoundError
 from nats.js.kv import KeyValue
 
 from ..engine import Engine
+from ..notices import Fatal
+from ..state.database import FORMAT, Damaged, check_format, checked
+from ..state.format1_engine import translate
 from .link import Link
 from .subjects import SNAPSHOT, SNAPSHOTS
 
-_SIZE_BYTES = 8  # before each slice
+# Before each slice. Format 1 had only the size, in the same eight bytes, so its format reads as 0.
+_FRAME = struct.Struct(">HxxI")  # format, size
+_CHECKSUM_BYTES = 4  # after each slice, from format 2 on
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -42,17 +49,25 @@ class Ledger:
         self._revision = await self._bucket.update(str(self.partition), msgspec.json.encode(record), self._revision)
         self.record = record
 
-    async def restore(self, engine: Engine) -> None:
+    async def restore(self, engine: Engine) -> int:
+        """Returns the format that the snapshot had."""
         stored = BytesIO()
         for chunk in self.record.chunks:
             stored.write((await self._link.js.get_msg(SNAPSHOTS, chunk)).data or b"")
-        engine.restore(_slices(stored))
+        version = (int.from_bytes(stored.getbuffer()[:2]) or 1) if self.record.chunks else FORMAT
+        name = f"the snapshot of partition {self.partition}"
+        check_format(version, name, "upgrade this worker")
+        try:
+            engine.restore(translate(_slices(stored), engine.settings) if version == 1 else _slices(stored))
+        except (Damaged, struct.error, msgspec.DecodeError) as error:
+            raise Fatal(f"{name} is corrupt ({error})") from None
+        return version
 
     async def save(self, engine: Engine, position: int) -> None:
         """Store the engine as it is now, while it works on. The server must have all outputs up to the position."""
         subject, size = f"{SNAPSHOT}.{self.partition}", self._link.max_payload // 2
         unsent, chunks, complete = bytearray(), [], False
-        snapshot = engine.snapshot(lambda blob: unsent.extend(len(blob).to_bytes(_SIZE_BYTES) + blob), full=True)
+        snapshot = engine.snapshot(lambda blob: unsent.extend(_framed(blob)), full=True)
         while not complete:
             complete = snapshot.step()
             while len(unsent) >= size or (complete and unsent):
@@ -64,7 +79,13 @@ class Ledger:
             await self._link.js.purge_stream(SNAPSHOTS, seq=chunks[0], subject=subject)
 
 
+def _framed(blob: bytes) -> bytes:
+    return _FRAME.pack(FORMAT, len(blob)) + blob + zlib.crc32(blob).to_bytes(_CHECKSUM_BYTES)
+
+
 def _slices(stored: BytesIO) -> Iterator[bytes]:
     stored.seek(0)
-    while size := stored.read(_SIZE_BYTES):
-        yield stored.read(int.from_bytes(size))
+    while frame := stored.read(_FRAME.size):
+        version, size = _FRAME.unpack(frame)
+        blob = stored.read(size)
+        yield checked(blob, int.from_bytes(stored.read(_CHECKSUM_BYTES))) if version else blob

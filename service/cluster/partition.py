@@ -2,17 +2,16 @@
 
 import asyncio
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import NamedTuple
 
 from nats.js.api import StreamState
 
 from ..engine import Engine
-from ..messages import Batch
+from ..messages import Batch, Timer
 from ..notices import Notices
 from ..settings import Settings
-from ..state.journal import Timer
-from ..state.recorder import call
+from ..state.format1_engine import counting_as_then
 from ..status import Status
 from ..transport.faults import BrokerError
 from .feed import Feed, open_feed
@@ -49,13 +48,14 @@ class Partition:
         self._between_calls = asyncio.Lock()
         self._unsaved = 0  # messages
         self._taken_at = self._saved_at = time.monotonic()
+        self._follows_format1 = False
         self._near_the_edge = False  # the stream may soon drop what a replay from the snapshot would need
 
     async def run(self) -> None:
         """Until it has been handed back, after `leaving` is set."""
         link, ledger = self._link, self._ledger
         async with self._context.transfer:
-            await ledger.restore(self.engine)
+            self._follows_format1 = await ledger.restore(self.engine) == 1
         async with (
             open_feed(link, ledger.partition, self._position) as feed,
             link.tap() as receipts,
@@ -99,19 +99,19 @@ class Partition:
         """With no outlet, it is a replay of what has been delivered."""
         context, status = self._context, self._context.status
         async with context.turn:
-            outputs = call(self.engine, event, outlet is not None, context.notices)
+            with counting_as_then(self.engine, event) if self._follows_format1 and not outlet else nullcontext():
+                outputs = self.engine.handle(event, publish=outlet is not None)
             await asyncio.sleep(0)
         if not context.lease.held_since(self._taken_at):  # a successor may already have published newer values
             raise BrokerError("the lease ran out")
         if outlet:
             await outlet.publish(outputs)
-            status.messages_out += sum(len(group.topics) for group in outputs)
+            status.count_outputs(outputs)
         if isinstance(event, Batch):
             self._unsaved += len(event)
             if outlet:
                 status.messages_in += len(event)
-                status.last_message = max(status.last_message or 0, event.arrivals[-1])
-                status.latency.observe(max(0, time.time() - event.arrivals[0]), len(event))
+                status.note_answered(event)
             else:
                 status.redeliveries += len(event)
 
@@ -137,6 +137,8 @@ class Partition:
                     await self._save()
 
     def _snapshot_is_due(self) -> bool:
+        if self._follows_format1:  # once all that the old release delivered has been replayed
+            return self._position >= self._ledger.record.delivered
         old = time.monotonic() - self._saved_at > self._context.settings.cluster.snapshot_interval
         return old or self._near_the_edge or self._unsaved > max(_REPLAY, _REPLAY_PER_SERIES * len(self.engine))
 
@@ -144,4 +146,5 @@ class Partition:
         async with self._between_calls:
             self._unsaved, self._saved_at, self._near_the_edge = 0, time.monotonic(), False
         await self._ledger.save(self.engine, self._position)  # which begins before the relay can run again
+        self._follows_format1 = False
         self._context.status.snapshots.observe(time.monotonic() - self._saved_at)

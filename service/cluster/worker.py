@@ -13,10 +13,11 @@ from functools import partial
 from nats.js.errors import KeyWrongLastSequenceError
 from nats.js.kv import KeyValue
 
-from ..daemon import warm_up
 from ..engine import Engine
 from ..engine.view import View
-from ..notices import Fatal, Notices, printable
+from ..notices import Notices
+from ..runtime.process import warm_up
+from ..runtime.reconnecting import Reconnector
 from ..settings import Settings
 from ..status import Status
 from ..web.server import serve_http
@@ -40,7 +41,7 @@ async def serve(settings: Settings) -> None:
     worker = Worker(settings)
     async with serve_http(settings.http, worker.view, worker.status, worker.notices) as page:
         log.info("the live page is at %s", page)
-        await worker.stay_connected()
+        await worker.reconnector.run(worker.connect_once, _ROUND)
 
 
 def fair_share(partitions: int, workers: list[str], worker: str) -> int:
@@ -59,27 +60,24 @@ class Worker:
         self._totals = Engine(settings, self.notices, "")  # has no series, and keeps the counts of engines that left
         self.view = View(self._totals, self._engines.values())
         self._balanced: tuple[list[str], set[int]] | None = None  # workers and partitions that left nothing to do
-        self._connections, self._was_ready = 0, False
-        self._reported: set[str] = set()  # since it was last ready
+        self._addresses, self.reconnector = deque([settings.broker.address]), Reconnector(self.status)
         warm_up(self._totals)
 
-    async def stay_connected(self) -> None:
-        addresses = deque([self._settings.broker.address])
-        while True:
-            self.status.broker = addresses[0]
-            try:
-                async with connect(self._settings.broker, addresses[0]) as link:
-                    self.status.connected, self.status.reconnects = True, self._connections
-                    self._connections += 1
-                    try:
-                        await self._work(link)
-                    finally:
-                        addresses += {f"nats://{url.netloc}" for url in link.discovered_servers} - set(addresses)
-            except FAULTS as fault:
-                self._report(fault)
-            self.status.connected = False
+    async def connect_once(self) -> None:
+        """To each of the cluster's servers in turn."""
+        addresses = self._addresses
+        self.status.broker = addresses[0]
+        try:
+            async with connect(self._settings.broker, addresses[0]) as link:
+                self.reconnector.connected()
+                try:
+                    await self._work(link)
+                finally:
+                    addresses += {f"nats://{url.netloc}" for url in link.discovered_servers} - set(addresses)
+        except FAULTS as fault:
+            raise explained(fault) from None
+        finally:
             addresses.rotate(-1)
-            await asyncio.sleep(_ROUND * random.uniform(0.5, 1))
 
     async def _work(self, link: Link) -> None:
         """Until the link is lost."""
@@ -93,7 +91,7 @@ class Worker:
                     for partition, _ in self._running.values():
                         partition.inspect(stream)
                 except FAULTS as fault:
-                    self._report(fault)
+                    self.reconnector.report(explained(fault))
                 await asyncio.sleep(_ROUND)
         except asyncio.CancelledError:
             self.status.broker_fault = "stopping"
@@ -132,9 +130,7 @@ class Worker:
         if len(ours) == len(running) == share:
             self._balanced = workers, running
         if self.status.broker_fault:
-            self.status.broker_fault, self._was_ready = "", True
-            self._reported.clear()
-            log.info("ready: subscribed at %s as %s, one of %d", self.status.broker, lease.worker, len(workers))
+            self.reconnector.ready(f"at {self.status.broker} as {lease.worker}, one of {len(workers)}")
 
     async def _take(self, link: Link, ledger: Ledger) -> None:
         """The write fails if another worker came first, and makes the last owner's writes fail if not."""
@@ -168,13 +164,3 @@ class Worker:
         if self._running:
             await asyncio.wait([task for _, task in self._running.values()], timeout=_FAREWELL)
         await self._drop(*self._running)
-
-    def _report(self, error: BaseException) -> None:
-        fault = explained(error)
-        why = printable(f"{self.status.broker}: {fault}")
-        if fault.lasting and not self._was_ready:
-            raise Fatal(why) from None
-        if why not in self._reported:
-            self._reported.add(why)
-            log.warning("%s; trying again", why)
-        self.status.broker_fault = why

@@ -9,7 +9,8 @@ from tempfile import TemporaryDirectory
 
 from rich.console import Console
 
-from .. import daemon
+from ..runtime import daemon
+from ..runtime.process import run_until_signalled
 from ..settings import Settings, validated
 from ..transport.client import connect
 from ..transport.embedded import HOST
@@ -34,9 +35,7 @@ def run(http: str | None) -> None:
         listen = http or f"{HOST}:{_free_port(HttpSettings().port)}"
         if listen.endswith(":0"):  # the address is printed, so it must be known
             listen = f"{listen.removesuffix(':0')}:{_free_port(0)}"
-        daemon.run_until_signalled(
-            _play(validated({"broker": broker, "state": {"dir": folder}, "http": {"listen": listen}}))
-        )
+        run_until_signalled(_play(validated({"broker": broker, "state": {"dir": folder}, "http": {"listen": listen}})))
 
 
 async def _play(settings: Settings) -> None:

@@ -7,12 +7,14 @@ from time import perf_counter
 import numpy as np
 
 from ..jit import Ints, Records
-from ..messages import Batch, Publications
+from ..messages import Batch, Publications, Timer
 from ..notices import Notices
 from ..payloads import Reader
-from ..payloads.readings import Kind
+from ..payloads.readings import READING, Kind
+from .arrays import Array
 from .directory import Directory
 from .discovery import Discovery
+from .facts import OUTCOME, Facts, Readings, impose_outcomes, note_outcomes
 from .intake import room_for, take_in
 from .lane import Lane
 from .naming import availability_topic
@@ -32,7 +34,7 @@ _AVAILABILITY = {Presence.ONLINE.value: b"online", Presence.OFFLINE.value: b"off
 class Engine:
     """The same calls in the same order always give the same outputs, however the messages are cut into batches.
 
-    Timers run on listening time, which is epoch time less `deaf`, the seconds spent away from the broker.
+    Timers run on listening time, which is epoch time less the seconds spent away from the broker.
     """
 
     def __init__(self, settings: EngineSettings, notices: Notices, status_topic: str) -> None:
@@ -43,8 +45,11 @@ class Engine:
         self.tally = np.zeros(len(Tally), np.int64)
         self.stage_seconds = 0.0  # for the metrics alone
         self.next_timer = math.inf
-        self.deaf = 0.0
+        self.disconnected_seconds = 0.0
         self._now = 0.0
+        self._notices = notices
+        self._facts = Facts(0.0, 0.0)
+        self._touched = np.empty(0, np.int64)  # the series that the latest call read or timed out
         self._discovery = None
         if settings.home_assistant.discovery:
             self._discovery = Discovery(settings.home_assistant.prefix, self.directory, self.reader, status_topic)
@@ -65,15 +70,28 @@ class Engine:
                 Directory(self.settings, Notices()).lane(rule, kind).pipeline.warm_up()
         scratch = Engine(EngineSettings(pipeline=self.settings.pipeline), Notices(), "")
         scratch.process(Batch(["temperature"], [b"1"], [1.0], [0], [False]))
+        scratch.facts()
         scratch.tick(_DAY)
+
+    def handle(self, event: Batch | Timer, publish: bool = True) -> list[Publications]:
+        """Make the call that an event stands for. A fault in it is reported, not raised."""
+        with self._notices.surviving_bugs(len(event) if isinstance(event, Batch) else 1):
+            if isinstance(event, Batch):
+                return self.process(event, publish)
+            if event.method == "tick":
+                return self.tick(event.now)
+            self.resume(event.now)
+        return []
 
     def process(self, batch: Batch, publish: bool = True) -> list[Publications]:
         """Take in messages. With `publish=False` the state moves on just the same, but nothing is returned."""
-        if not batch.topics:
-            return []
-        self._now = batch.arrivals[-1]
-        readings = self.reader.read(batch)
-        published = self._take_in(batch, readings, publish) if len(readings) else []
+        facts, published = self._begin(batch.arrivals[-1] if batch else self._now), []
+        readings, facts.learnt = self.reader.read(batch), self.reader.learnt()
+        if len(readings):
+            arrivals = np.fromiter(batch.arrivals, np.float64, len(batch))
+            facts.readings = Readings(Array.of(readings), arrivals.data, bytes(batch.qos), bytes(batch.retained))
+            self._touched = readings["series"].copy()
+            published = self._take_in(readings, facts.readings, publish)
         if self._discovery:
             self._discovery.notice(batch)
             if self._discovery.has_news:
@@ -82,14 +100,19 @@ class Engine:
 
     def tick(self, now: float) -> list[Publications]:
         """Settle, expire and evict the series whose time has come."""
-        self._now, self.next_timer = now, math.inf
-        published, idle = [], self._longest_idle()
+        self._begin(now)
+        self.next_timer = math.inf
+        published, idle, listening = [], self._longest_idle(), now - self.disconnected_seconds
         for lane in self.directory.lanes:
-            rows, earliest = find_due(lane.watches, now - self.deaf, idle)
-            self._wake_at(now if len(rows) > _MOST_PER_TICK else max(earliest + self.deaf, now + _TICK))
+            rows, earliest = find_due(lane.watches, listening, idle)
+            self._wake_at(now if len(rows) > _MOST_PER_TICK else max(earliest + self.disconnected_seconds, now + _TICK))
             if len(rows):
-                oldest_first = np.argsort(lane.watches["serial"][rows])
-                published += self._time_out(lane, rows[oldest_first[:_MOST_PER_TICK]], now - self.deaf, idle)
+                rows = rows[np.argsort(lane.watches["serial"][rows])[:_MOST_PER_TICK]]
+                unheard = lane.watches["heard"][rows] + idle <= listening
+                self._touched = np.append(self._touched, lane.number << ROW_BITS | rows[~unheard])
+                published += self._time_out(lane, rows)
+                if unheard.any():
+                    published.append(self._evict(lane, rows[unheard]))
         if self._discovery and self._discovery.has_news:
             published += self._discovery.announce()
             self._wake_at(now + _TICK)
@@ -98,10 +121,50 @@ class Engine:
     def resume(self, now: float) -> None:
         """The broker is back. The time since the last call was our silence, not the sensors'."""
         if self._now:
-            self.deaf += now - self._now
-        self._now, self.next_timer = now, now + _GRACE
+            self.disconnected_seconds += now - self._now
+        self._begin(now)
+        self.next_timer = now + _GRACE
         if self._discovery:
             self._discovery.announce_again()
+
+    def skip_numbers(self, count: int) -> list[Publications]:
+        """Some calls were lost after their outputs went out. Move each `seq` past those, and restate availability."""
+        self._begin(self._now).skipped = count
+        self.directory.skipped += count
+        published = []
+        for lane in self.directory.lanes:
+            rows = np.flatnonzero(lane.watches["serial"])
+            lane.watches["seq"][rows] += count
+            lane.marks[rows] |= CHANGED
+            rows = np.flatnonzero(presence := lane.watches["presence"])
+            published.append(self._availability(lane, np.column_stack([rows, presence[rows]]).tolist()))
+        return published
+
+    def facts(self) -> Facts:
+        """Of the latest call, even if that failed midway."""
+        if len(touched := self._touched):
+            self._facts.outcomes = note_outcomes(self.directory.lanes_of(touched), touched)
+        return self._facts
+
+    def replay(self, calls: Iterable[Facts]) -> None:
+        """Repeat the effect of the calls that followed the snapshot. It reads no message and publishes nothing."""
+        directory, numbers = self.directory, self.directory.by_serial()
+        for facts in calls:
+            self._now, self.disconnected_seconds = facts.now, facts.disconnected_seconds
+            if facts.learnt:
+                self.reader.relearn(facts.learnt)
+            for added in facts.added:
+                numbers[added.serial] = directory.enter(added)
+            if facts.outcomes:
+                outcomes = facts.outcomes.read_as(OUTCOME)
+                touched = np.array([numbers[serial] for serial in outcomes["serial"].tolist()])
+                with self._notices.surviving_bugs(len(touched)):
+                    self._filter_again(touched, facts.readings)
+                impose_outcomes(directory.lanes_of(touched), touched, outcomes)
+            if facts.evicted:
+                directory.remove(np.array([numbers[serial] for serial in facts.evicted]))
+            if facts.skipped:
+                self.skip_numbers(facts.skipped)
 
     @property
     def changed(self) -> int:
@@ -109,25 +172,38 @@ class Engine:
         return sum(int(np.count_nonzero(lane.marks & CHANGED)) for lane in self.directory.lanes)
 
     def snapshot(self, write: Callable[[bytes], None], full: bool) -> Snapshot:
-        directory = self.directory
-        header = Header(self._now, self.deaf, self.reader.remember(), directory.born, [] if full else directory.removed)
+        directory, removed = self.directory, [] if full else self.directory.removed
+        remembered = self.reader.remember()
+        header = Header(self._now, self.disconnected_seconds, remembered, directory.born, removed, directory.skipped)
         return Snapshot(directory, header, write, full)
 
     def restore(self, blobs: Iterable[bytes]) -> None:
         if header := restore(self.directory, blobs):
-            self._now, self.deaf, self.next_timer = header.now, header.deaf, header.now
+            self._now, self.disconnected_seconds, self.next_timer = header.now, header.disconnected_seconds, header.now
             self.reader.recall(header.reader)
 
-    def _take_in(self, batch: Batch, readings: Records, publish: bool) -> list[Publications]:
+    def _begin(self, now: float) -> Facts:
+        self._now, self._touched = now, self._touched[:0]
+        self._facts = Facts(now, self.disconnected_seconds)
+        self.directory.added = self._facts.added
+        return self._facts
+
+    def _filter_again(self, numbers: Ints, journalled: Readings | None) -> None:
+        if journalled:
+            readings = journalled.values.read_as(READING)
+            readings["series"] = numbers
+            self._take_in(readings, journalled, publish=False)
+        else:
+            for lane, rows in self.directory.by_lane(numbers):
+                self._time_out(lane, rows)
+
+    def _take_in(self, readings: Records, batch: Readings, publish: bool) -> list[Publications]:
         directory, count, published = self.directory, len(readings), []
         if directory.before_change:
             directory.before_change(readings["series"])
-        lanes = directory.lanes
-        if len(lanes) > 1:
-            lanes = [lanes[number] for number in np.flatnonzero(np.bincount(readings["series"] >> ROW_BITS)).tolist()]
-        arrivals = np.fromiter(batch.arrivals, np.float64, len(batch.arrivals))
-        messages = arrivals, np.frombuffer(bytes(batch.qos), np.uint8), np.frombuffer(bytes(batch.retained), np.uint8)
-        for lane in lanes:
+        arrivals = np.frombuffer(batch.arrivals).copy()
+        messages = arrivals, np.frombuffer(batch.qos, np.uint8), np.frombuffer(batch.retained, np.uint8)
+        for lane in directory.lanes_of(readings["series"]):
             samples, changes = room_for(count), np.empty((count, 2), np.int64)
             state, admitted = (lane.watches, lane.series, lane.marks), lane.pipeline.admit(readings["value"].copy())
             taken, changed, earliest = take_in(
@@ -137,18 +213,18 @@ class Engine:
                 readings,
                 admitted,
                 messages,
-                self.deaf,
+                self.disconnected_seconds,
                 samples,
                 changes,
                 self.tally,
             )
-            self._wake_at(earliest + self.deaf)
+            self._wake_at(earliest + self.disconnected_seconds)
             started = perf_counter()
             results = lane.pipeline.feed(*(column[:taken] for column in samples))
             self.stage_seconds += perf_counter() - started
             if not lane.pipeline.delay:
                 due = time_held_readings(lane.number, lane.policy, lane.watches, lane.series, readings, results.outputs)
-                self._wake_at(due + self.deaf)
+                self._wake_at(due + self.disconnected_seconds)
             published += lane.publish(results, self.tally, publish)
             if changed and publish:
                 published.append(self._availability(lane, changes[:changed].tolist()))
@@ -156,19 +232,17 @@ class Engine:
             self._wake_at(self._now + 60)
         return published
 
-    def _time_out(self, lane: Lane, rows: Ints, now: float, idle: float) -> list[Publications]:
+    def _time_out(self, lane: Lane, rows: Ints) -> list[Publications]:
         if self.directory.before_change:
             self.directory.before_change(lane.number << ROW_BITS | rows)
         lane.marks[rows] |= CHANGED
-        watches = lane.watches[rows]
+        watches, now = lane.watches[rows], self._now - self.disconnected_seconds
         settling, dead = rows[watches["settle_at"] <= now], rows[watches["expire_at"] <= now]
         lane.watches["settle_at"][settling] = lane.watches["expire_at"][dead] = np.inf
         lane.watches["presence"][dead] = Presence.OFFLINE
         published = lane.publish(lane.settled(settling), self.tally)
         if len(dead):
             published.append(self._availability(lane, [[row, Presence.OFFLINE] for row in dead.tolist()]))
-        if len(evicted := rows[watches["heard"] + idle <= now]):
-            published.append(self._evict(lane, evicted))
         self._wake_at(self._now + _TICK)  # their other timers have not been looked at
         return published
 
@@ -180,6 +254,7 @@ class Engine:
             topics.append(availability_topic(lane.topics[row]))
             if self._discovery:
                 topics.append(self._discovery.config_topic(lane.topics[row]))
+        self._facts.evicted += lane.watches["serial"][rows].tolist()
         self.directory.remove(lane.number << ROW_BITS | rows)
         return Publications(topics, [b""] * len(topics), qos=1, retain=True)
 

@@ -8,9 +8,11 @@ from ..jit import Ints
 from ..notices import Notices
 from ..payloads import first_rule
 from ..payloads.readings import Kind, Source
+from .facts import Added
 from .lane import Lane
 from .naming import output_topic
 from .records import CHANGED, ROW_BITS, ROW_MASK
+from .saving import load, save
 from .settings import EngineSettings, Rule
 
 Identity = tuple[str, tuple[str, ...], tuple[str, ...]]
@@ -33,7 +35,9 @@ class Directory:
         self.lanes: list[Lane] = []
         self.numbers: dict[str, int] = {}  # by output topic
         self.born = 0
-        self.reset: set[int] = set()  # series whose rule has changed, and that have not been read since
+        self.skipped = 0  # numbers that a new series' seq starts after
+        self.outdated: set[int] = set()  # series whose rule now reads differently, and that have not been read since
+        self.added: list[Added] = []  # in the engine's latest call
         self.removed: list[Source] = []  # since the last snapshot began
         self.before_change: Callable[[Ints], None] | None = None  # lets a snapshot under way save series first
         self._settings, self._notices = settings, notices
@@ -51,10 +55,15 @@ class Directory:
         lane, row = self.locate(series)
         return lane.sources[row]
 
+    def lanes_of(self, numbers: Ints) -> list[Lane]:
+        if len(self.lanes) == 1 and len(numbers):  # the usual case, for each batch
+            return self.lanes
+        return [self.lanes[lane] for lane in np.flatnonzero(np.bincount(numbers >> ROW_BITS)).tolist()]
+
     def by_lane(self, numbers: Ints) -> Iterator[tuple[Lane, Ints]]:
         """The distinct rows of each lane among these series."""
-        for lane in np.unique(numbers >> ROW_BITS).tolist():
-            yield self.lanes[lane], np.unique(numbers[numbers >> ROW_BITS == lane]) & ROW_MASK
+        for lane in self.lanes_of(numbers):
+            yield lane, np.unique(numbers[numbers >> ROW_BITS == lane.number]) & ROW_MASK
 
     def lane(self, rule: int, kind: Kind) -> Lane:
         """The lane for a position among the rules, or -1 for no rule."""
@@ -64,23 +73,56 @@ class Directory:
             self.lanes.append(lane)
         return self._lane_by_treatment[rule, kind]
 
+    def lane_for(self, source: Source) -> Lane:
+        rules = self._settings.rules
+        return self.lane(first_rule(rules, source.topic, source.field) if rules else -1, source.kind)
+
     def of_device(self, device: str) -> list[int]:
-        """Reset series are left to expire: their numbers may change before the batch in hand is taken in."""
-        return [number for number in self._by_device.get(device, ()) if number not in self.reset]
+        """Outdated series are left to expire: their numbers may change before the batch in hand is taken in."""
+        return [number for number in self._by_device.get(device, ()) if number not in self.outdated]
 
     def find(self, source: Source, create: bool) -> int:
         if (number := self.look_up(source)) < 0:
             return self._create(source) if create else -1
-        return self._restart(number, source) if number in self.reset else number
+        if number in self.outdated:
+            lane, row = self.locate(number)
+            return self.enter(Added(int(lane.watches["serial"][row]), source, lane.topics[row]))
+        return number
 
     def look_up(self, source: Source) -> int:
         """The number of a source's series, or -1."""
         return self._by_identity.get(_identity(source), -1)
 
+    def by_serial(self) -> dict[int, int]:
+        """A series' number changes with a restart, but its serial never does."""
+        return {
+            serial: lane.number << ROW_BITS | row
+            for lane in self.lanes
+            for row, serial in enumerate(lane.watches["serial"].tolist())
+        }
+
+    def enter(self, added: Added) -> int:
+        """Start a series. If it exists, move it to the lane that suits what is now known of its source."""
+        source, saved = added.source, None
+        if (number := self.look_up(source)) >= 0:
+            lane, row = self.locate(number)
+            saved = save(lane, np.array([row]))
+            self.remove(np.array([number]))
+        lane, row = self.locate(number := self.add(source, added.topic))
+        if saved:
+            load(lane, np.array([row]), saved)
+        record = lane.watches[row]
+        record["serial"], record["seq"] = added.serial, record["seq"] or self.skipped
+        record["repeat_window"], record["on_change"] = source.repeat_window, source.on_change
+        record["cached"] = source.cached
+        lane.marks[row] = CHANGED
+        self.born = max(self.born, added.serial)
+        self.added.append(added)
+        return number
+
     def add(self, source: Source, topic: str) -> int:
-        """Give a series a row of zeros."""
-        rules = self._settings.rules
-        lane = self.lane(first_rule(rules, source.topic, source.field) if rules else -1, source.kind)
+        """Give a series a blank row."""
+        lane = self.lane_for(source)
         number = lane.number << ROW_BITS | lane.add(source, topic)
         self.numbers[topic] = self._by_identity[_identity(source)] = number
         for device in _wills(source):
@@ -94,7 +136,7 @@ class Directory:
             for row in rows.tolist():
                 source, number = lane.sources[row], self.numbers.pop(lane.topics[row])
                 self.removed.append(source)
-                self.reset.discard(number)
+                self.outdated.discard(number)
                 del self._by_identity[_identity(source)]
                 for device in _wills(source):
                     del self._by_device[device][number]
@@ -118,24 +160,4 @@ class Directory:
             return -1
         if topic != wanted:
             refuse("topic_taken", source.topic, f"another series has {wanted!r}, so this gets {topic!r}", source.field)
-        self.born += 1
-        return self._start(source, topic, serial=self.born, settle_at=np.inf, expire_at=np.inf)
-
-    def _restart(self, number: int, source: Source) -> int:
-        """A changed rule may read a series differently, so it moves to the lane that now suits it."""
-        lane, row = self.locate(number)
-        kept = {name: lane.watches[name][row] for name in ("serial", "seq", "presence", "settle_at", "expire_at")}
-        topic = lane.topics[row]
-        self.remove(np.array([number]))
-        return self._start(source, topic, **kept)
-
-    def _start(self, source: Source, topic: str, **watch: float) -> int:
-        number = self.add(source, topic)
-        lane, row = self.locate(number)
-        record = lane.watches[row]
-        record["repeat_window"], record["on_change"] = source.repeat_window, source.on_change
-        record["cached"] = source.cached
-        for name, value in watch.items():
-            record[name] = value
-        lane.marks[row] = CHANGED
-        return number
+        return self.enter(Added(self.born + 1, source, topic))

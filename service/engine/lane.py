@@ -1,6 +1,6 @@
 """The series that are treated alike: their state, their pipeline and their outputs."""
 
-import hashlib
+import json
 import math
 from itertools import groupby
 from typing import TypeVar
@@ -17,7 +17,7 @@ from ..pipeline.spec import stages_for, treats
 from ..pipeline.stage import Stage
 from ..table import Table
 from .encoding import Format, encode_curve
-from .records import POINT, POLICY, SERIES, WATCH
+from .records import MUTED, POINT, POLICY, SERIES, WATCH
 from .release import POSITION, QOS, RAW, ROW, release
 from .settings import OWN_PREFIX, EngineSettings, Output, Rule, Silence
 from .silence import last_readings
@@ -29,6 +29,12 @@ _TIMERS: dict[str | float, float] = {"auto": math.nan, "never": math.inf}
 
 def _overridden(default: Section, own: Options) -> Section:
     return default.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
+
+
+def way_of_reading(rule: Rule) -> str:
+    """Differs between two rules that may take a series for different kinds."""
+    keys = set(ReadRule.model_fields) - {"topic", "field"}
+    return json.dumps([rule.binary, rule.model_dump(mode="json", include=keys, exclude_defaults=True)], sort_keys=True)
 
 
 def _policy(rule: Rule, output: Output, silence: Silence, stages: tuple[Stage, ...]) -> Records:
@@ -49,6 +55,7 @@ def _policy(rule: Rule, output: Output, silence: Silence, stages: tuple[Stage, .
 class Lane:
     def __init__(self, number: int, settings: EngineSettings, rule: Rule, kind: Kind) -> None:
         self.number = number
+        self.way_of_reading = way_of_reading(rule)
         self.output = _overridden(settings.output, rule.output)
         stages = stages_for(kind, rule.pipeline, settings.pipeline)
         self.policy = _policy(rule, self.output, _overridden(settings.silence, rule.silence), stages)
@@ -56,9 +63,6 @@ class Lane:
         self.table = Table()
         self.watches, self.series = self.table.add([WATCH, SERIES])
         self.pipeline = Pipeline(stages, self.table, trail="stages" in self.output.fields)
-        # Rows saved by a lane with the same fingerprint can be carried on with.
-        treatment = rule.model_dump(include=set(ReadRule.model_fields) - {"topic", "field"}), stages, self.table.layout
-        self.fingerprint = hashlib.sha256(repr(treatment).encode()).hexdigest()[:16]
         (self.history,) = self.table.add([(POINT, (settings.history,))])
 
         self._unsaved_table = Table()
@@ -74,13 +78,15 @@ class Lane:
         if self._free_rows:
             row = self._free_rows.pop()
             self.sources[row], self.topics[row] = source, topic
-            return row
-        self.sources.append(source)
-        self.topics.append(topic)
-        if len(self.topics) > self.table.capacity:
-            self.table.reserve(len(self.topics))
-            self._unsaved_table.reserve(len(self.topics))
-        return len(self.topics) - 1
+        else:
+            row = len(self.topics)
+            self.sources.append(source)
+            self.topics.append(topic)
+            self.table.reserve(row + 1)
+            self._unsaved_table.reserve(row + 1)
+        watch = self.watches[row]
+        watch["settle_at"] = watch["expire_at"] = np.inf
+        return row
 
     def remove(self, rows: Ints) -> None:
         self.table.clear(rows)
@@ -114,5 +120,6 @@ class Lane:
                 published.append(Publications(topics[start:end], payloads[start:end], qos, self._retain))
         for points in curves:
             topic, qos = f"{OWN_PREFIX}/curve/{known[points['row'][-1]]}", int(points["tag"][-1])
-            published.append(Publications([topic], [encode_curve(points)], qos, self._retain))
+            if qos != MUTED:
+                published.append(Publications([topic], [encode_curve(points)], qos, self._retain))
         return published

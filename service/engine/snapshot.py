@@ -1,5 +1,7 @@
 """The engine's state at one moment, written out in slices while the engine goes on working."""
 
+import logging
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 import msgspec
@@ -10,30 +12,33 @@ from ..payloads.readings import Source
 from .directory import Directory
 from .lane import Lane
 from .records import CHANGED, ROW_BITS, ROW_MASK, UNSAVED, Presence
+from .saving import Saved, load, save
+
+log = logging.getLogger("planish")
 
 _SLICE_BYTES = 2 << 20
 
 
-class Header(msgspec.Struct, tag=True):
+class Header(msgspec.Struct, tag="header"):
     """What belongs to no one series. It opens each snapshot."""
 
     now: float
-    deaf: float
+    disconnected_seconds: float
     reader: bytes
     born: int
     removed: list[Source]
+    skipped: int = 0
 
 
-class Slice(msgspec.Struct, tag=True):
+class Slice(msgspec.Struct, tag="slice"):
     """Some series of one lane."""
 
-    fingerprint: str
+    way_of_reading: str
     sources: list[Source]
     prefix: str
     topics: list[str]
-    reset: list[bool]
-    history: int
-    columns: list[memoryview]
+    outdated: list[bool]
+    saved: Saved
 
 
 _encoder = msgspec.msgpack.Encoder()
@@ -87,13 +92,12 @@ class Snapshot:
     def _save(self, lane: Lane, rows: Ints) -> None:
         directory, listed = self._directory, rows.tolist()
         piece = Slice(
-            lane.fingerprint,
+            lane.way_of_reading,
             [lane.sources[row] for row in listed],
             directory.prefix,
             [lane.topics[row] for row in listed],
-            [lane.number << ROW_BITS | row in directory.reset for row in listed],
-            lane.history.shape[1],
-            lane.table.dump(rows),
+            [lane.number << ROW_BITS | row in directory.outdated for row in listed],
+            save(lane, rows),
         )
         self._write(_encoder.encode(piece))
         lane.marks[rows] &= CHANGED
@@ -105,45 +109,38 @@ def _slice_rows(lane: Lane) -> int:
 
 def restore(directory: Directory, blobs: Iterable[bytes]) -> Header | None:
     """Load snapshots, oldest first, and return the newest header."""
-    header = None
+    header, carried = None, dict[int, bool]()
     for piece in map(_decoder.decode, blobs):
         if isinstance(piece, Slice):
-            _load(directory, piece)
+            carried |= _load(directory, piece)
             continue
-        header, directory.born = piece, piece.born
+        header, directory.born, directory.skipped = piece, piece.born, piece.skipped
         numbers = np.array([directory.look_up(source) for source in header.removed], np.int64)
         directory.remove(numbers[numbers >= 0])
         directory.removed.clear()
+    warmed = (directory.locate(number)[0] for number in directory.numbers.values() if not carried[number])
+    for label, count in Counter(lane.pipeline.label for lane in warmed).items():
+        log.info("%s has changed since %d series were saved: warmed from their remembered readings", label, count)
     return header
 
 
-def _load(directory: Directory, piece: Slice) -> None:
-    found = []
-    for source, topic, reset in zip(piece.sources, piece.topics, piece.reset, strict=True):
+def _load(directory: Directory, piece: Slice) -> dict[int, bool]:
+    """Returns whether each series' filters carried over."""
+    found, carried = [], dict[int, bool]()
+    for source, topic, outdated in zip(piece.sources, piece.topics, piece.outdated, strict=True):
         if (number := directory.look_up(source)) < 0:
             number = directory.add(source, directory.prefix + topic.removeprefix(piece.prefix))
-        if reset or directory.locate(number)[0].fingerprint != piece.fingerprint:
-            directory.reset.add(number)
+        if outdated or directory.locate(number)[0].way_of_reading != piece.way_of_reading:
+            directory.outdated.add(number)
         else:
-            directory.reset.discard(number)
+            directory.outdated.discard(number)
         found.append(number)
     numbers = np.array(found)
-    columns = [np.frombuffer(column, np.uint8).reshape(len(numbers), -1) for column in piece.columns]
-    for lane, _ in directory.by_lane(numbers):
+    for lane in directory.lanes_of(numbers):
         mine = numbers >> ROW_BITS == lane.number
-        rows, own = numbers[mine] & ROW_MASK, columns if mine.all() else [column[mine] for column in columns]
-        _fill(lane, rows, piece, [column.data for column in own])
+        rows = numbers[mine] & ROW_MASK
+        whole = load(lane, rows, piece.saved, slice(None) if mine.all() else mine)
+        carried |= dict.fromkeys(numbers[mine].tolist(), whole)
         if piece.prefix != directory.prefix:  # so that the next sample is announced on the new availability topic
             lane.watches["presence"][rows] = Presence.UNKNOWN
-
-
-def _fill(lane: Lane, rows: Ints, piece: Slice, columns: list[memoryview]) -> None:
-    if piece.fingerprint != lane.fingerprint:
-        lane.table.clear(rows)
-        lane.table.load(rows, columns[:1])
-        lane.watches["settle_at"][rows], lane.marks[rows] = np.inf, CHANGED
-    elif piece.history != lane.history.shape[1]:
-        lane.table.load(rows, columns[:-1])
-        lane.series["remembered"][rows] = 0
-    else:
-        lane.table.load(rows, columns)
+    return carried

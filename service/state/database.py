@@ -1,6 +1,5 @@
-"""What the store's SQLite files share: privacy, a format version, checksums and errors that name their cause."""
+"""What the store's files share: privacy, a format version, checksums and errors that name their cause."""
 
-import os
 import sqlite3
 import zlib
 from collections.abc import Iterator
@@ -11,30 +10,48 @@ import msgspec
 
 from ..notices import Fatal
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Damaged(Exception):
     pass
 
 
-def open_database(path: Path, schema: str, *pragmas: str) -> sqlite3.Connection:
-    """Statements commit one by one, unless they follow a BEGIN."""
+def create_privately(path: Path) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():
-        os.close(os.open(path, os.O_CREAT, 0o600))  # SQLite gives its side files the same mode
-    database = sqlite3.connect(path, timeout=1, isolation_level=None, check_same_thread=False)
-    version = database.execute("PRAGMA user_version").fetchone()[0]
+        path.touch(0o600)  # SQLite gives its side files the same mode
+
+
+def is_lacking(database: Path) -> bool:
+    """SQLite would take a file shorter than its smallest page for a new one."""
+    return not database.exists() or database.stat().st_size < 512
+
+
+def check_format(version: int, what: object, advice: str) -> None:
     if version > FORMAT:
         raise Fatal(
-            f"{path} was written by a newer planish (store format {version}; this one reads {FORMAT}). "
-            "It is left as it is: upgrade, or pass another --state-dir"
+            f"{what} was written by a newer planish (store format {version}; this one reads up to {FORMAT}). "
+            f"It is left as it is: {advice}"
         )
-    if version < FORMAT and database.execute("SELECT 1 FROM sqlite_master").fetchone():
+
+
+def format_of(database: sqlite3.Connection) -> int:
+    """0 for a new file."""
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+def open_database(path: Path, schema: str, *pragmas: str) -> sqlite3.Connection:
+    """Statements commit one by one, unless they follow a BEGIN. A commit waits for the disk."""
+    create_privately(path)
+    database = sqlite3.connect(path, timeout=1, isolation_level=None, check_same_thread=False)
+    check_format(version := format_of(database), path, "upgrade, or pass another --state-dir")
+    if not version and database.execute("SELECT 1 FROM sqlite_master").fetchone():
         raise Damaged(f"{path.name} is not a planish database")
-    for pragma in ("secure_delete = OFF", *pragmas):
+    # Deleting the rollback journal, as SQLite does by default, is not synced, so a power cut could undo the commit.
+    for pragma in ("secure_delete = OFF", "synchronous = FULL", "journal_mode = TRUNCATE", *pragmas):
         database.execute(f"PRAGMA {pragma}")
-    if version < FORMAT:
+    if not version:
         database.executescript(f"BEGIN; {schema}; PRAGMA user_version = {FORMAT}; COMMIT")
     return database
 
@@ -64,5 +81,6 @@ def explaining(folder: Path) -> Iterator[None]:
 
 
 def cause(error: Exception) -> str:
-    # SQLite reports a quota or a limit on file size as a mere I/O error.
-    return f"{error} (is the disk full?)" if str(error) == "disk I/O error" else str(error)
+    text = getattr(error, "strerror", None) or str(error)
+    # A quota or a limit on file size is reported in these words.
+    return f"{text} (is the disk full?)" if text in ("disk I/O error", "File too large") else text

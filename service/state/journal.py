@@ -1,99 +1,149 @@
-"""Every call made to the engine since the last snapshot, written before it is made."""
+"""What has happened since the last snapshot, in files that are only appended to. It holds no part of any message."""
 
+import os
+import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
 
 import lz4.block
 import msgspec
 
-from ..messages import Batch
-from .database import FORMAT, Damaged, checked, open_database
+from ..engine.facts import Facts
+from ..messages import Publications
+from .database import Damaged, create_privately
 
-_PAGE = 1024  # each commit writes at least a page, so small pages spare an SD card
-_SCHEMA = """CREATE TABLE journal (
-    position INTEGER PRIMARY KEY,
-    receipts INTEGER,  -- where the entry holds QoS 1 messages: the count of all such messages, up to its last
-    checksum INTEGER NOT NULL,
-    entry BLOB NOT NULL
-)"""
+_FRAME = struct.Struct("<II")  # an entry's size and checksum
 
 
-class Timer(msgspec.Struct, array_like=True):
-    method: Literal["tick", "resume"]
-    now: float
-
-
-class Progress(msgspec.Struct, array_like=True):
+class Progress(msgspec.Struct):
     received: int = 0  # QoS 1 messages in the journal, ever
     confirmed: int = 0  # of which the broker is known to have read the acknowledgement
     delivered: int = 0  # the position up to which the broker has all outputs
     dropped: int | None = None  # the broker's count of dropped messages, when last seen
+    headroom: int = 0  # the most outputs that may be published before their entries are on the disk
 
 
-class Entry(msgspec.Struct, array_like=True):
-    """A call to the engine: a timer's, or else a batch."""
+class Receipt(msgspec.Struct):
+    """What a batch's QoS 1 messages are known by, should the broker send them again."""
+
+    packet_ids: list[int]
+    digests: list[int]
+
+
+class Entry(msgspec.Struct, omit_defaults=True):
+    """One call to the engine."""
 
     progress: Progress
-    timer: Timer | None
-    batch: Batch
-    packet_ids: list[int | None]  # one for each message, or none at all
+    facts: Facts
+    outputs: list[Publications] = []
+    receipt: Receipt | None = None
 
 
 _encoder = msgspec.msgpack.Encoder()
 _decoder = msgspec.msgpack.Decoder(Entry)
 
 
+def _checksum(blob: bytes, position: int) -> int:
+    """With the position in it, neither a misplaced entry nor a run of zeros passes."""
+    return zlib.crc32(blob, zlib.crc32(position.to_bytes(8)))
+
+
+def sync(paths: Iterable[Path]) -> None:
+    """Wait until the disk has these files or folders."""
+    for path in paths:
+        with suppress(PermissionError):  # Windows cannot open a folder, and has no need to
+            descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_WRONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+def journal_file(folder: Path, after: int) -> Path:
+    return folder / f"journal-{after:016}.log"
+
+
 class Journal:
-    """A commit reaches the operating system, so it survives kill -9, but only `flush` waits for the disk."""
+    """Entries are numbered from 1. Each snapshot starts a new file, named after the position that it follows.
 
-    def __init__(self, path: Path, least_position: int) -> None:
-        pragmas = f"page_size = {_PAGE}", "journal_mode = WAL", "synchronous = NORMAL", "wal_autocheckpoint = 0"
-        self._writer, self._flusher = (open_database(path, _SCHEMA, *pragmas) for _ in range(2))
-        last = self._writer.execute("SELECT max(position) FROM journal").fetchone()[0] or 0
-        self.progress = next((entry.progress for _, entry in self._read("position = ?", last)), Progress())
-        self.position: int = max(last, least_position)  # a power cut can leave a snapshot ahead of the journal
-        self.written = 0  # bytes, roughly, since opening
+    An appended entry survives kill -9. It survives a power cut once `take_unsynced` has been passed to `sync`.
+    """
 
-    def append(self, timer: Timer | None, batch: Batch, packet_ids: list[int | None]) -> Entry:
-        """Changes made to `progress` are stored along with it."""
-        receipts = sum(batch.qos) if packet_ids else 0
-        progress = msgspec.structs.replace(self.progress, received=self.progress.received + receipts)
-        entry = Entry(progress, timer, batch, packet_ids if receipts else [])
+    def __init__(self, folder: Path, saved: int) -> None:
+        """`saved` is the position of the last snapshot. Go through `read` before appending."""
+        self.position, self.size = saved, 0  # the size is that of the newest file
+        self._folder, self._path = folder, journal_file(folder, saved)
+        if not self._path.exists():
+            raise Damaged(f"{self._path.name} is missing")
+        self._file = self._path.open("r+b", buffering=0)
+        self._unsynced: dict[Path, None] = {}  # an ordered set
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(path.stat().st_size for path in self._files() if path >= self._path)
+
+    def read(self, power_was_cut: bool) -> Iterator[Entry]:
+        """A kill can cut the last entry short. A power cut can spoil any that was not synced, and so all after it."""
+        later = [path for path in self._files() if path > self._path]
+        while True:
+            yield from self._read_file(power_was_cut)
+            self._unsynced |= dict.fromkeys([self._path, self._folder])
+            if not later or later[0] != journal_file(self._folder, self.position):
+                break
+            self._open(later.pop(0))
+        if later and not power_was_cut:
+            raise Damaged(f"{later[0].name} does not follow on from {self._path.name}")
+        for path in later:
+            path.unlink()
+        self._file.truncate(self.size)
+
+    def append(self, entry: Entry) -> None:
+        """After a failure, append the same entry again."""
         blob = lz4.block.compress(_encoder.encode(entry))  # far cheaper than writing the bytes that it saves
-        row = self.position + 1, progress.received if receipts else None, zlib.crc32(blob), blob
-        self._writer.execute("INSERT INTO journal VALUES (?, ?, ?, ?)", row)
-        self.position, self.progress = self.position + 1, progress
-        self.written += len(blob) + _PAGE
-        return entry
+        framed, written = _FRAME.pack(len(blob), _checksum(blob, self.position + 1)) + blob, 0
+        self._file.seek(self.size)
+        while written < len(framed):
+            written += self._file.write(framed[written:])
+        self.position, self.size = self.position + 1, self.size + written
+        self._unsynced[self._path] = None
 
-    def after(self, position: int) -> Iterator[tuple[int, Entry]]:
-        for expected, (found, entry) in enumerate(self._read("position > ?", position), position + 1):
-            if found != expected:
-                raise Damaged("the journal does not follow on from the last snapshot")
-            yield found, entry
+    def take_unsynced(self) -> list[Path]:
+        paths, self._unsynced = list(self._unsynced), {}
+        return paths
 
-    def unconfirmed(self) -> Iterator[Entry]:
-        """Entries with messages that the broker may send again."""
-        return (entry for _, entry in self._read("receipts > ?", self.progress.confirmed))
+    def start_file(self) -> None:
+        create_privately(path := journal_file(self._folder, self.position))
+        self._open(path)
+        self._unsynced |= dict.fromkeys([path, self._folder])
 
-    def flush(self) -> None:
-        """Move the write-ahead log into the database. Slow, but may run in a thread while entries are appended."""
-        self._flusher.execute("PRAGMA wal_checkpoint(PASSIVE)")
-
-    def trim(self, position: int) -> None:
-        """Drop what a snapshot at `position` makes needless, and start the log afresh. Nothing may append meanwhile."""
-        self._writer.execute("PRAGMA wal_checkpoint(PASSIVE)")
-        needless = "position < ? AND ifnull(receipts, 0) <= ?"  # the last entry stays, for its progress
-        self._writer.execute(f"DELETE FROM journal WHERE {needless}", (position, self.progress.confirmed))
-        self._writer.execute(f"PRAGMA user_version = {FORMAT}")  # a log's first write waits for the disk: do it here
+    def trim(self, saved: int) -> None:
+        """Delete what a snapshot at this position makes needless."""
+        for path in self._files():
+            if path < journal_file(self._folder, saved):
+                path.unlink()
 
     def close(self) -> None:
-        self._flusher.close()
-        self._writer.close()
+        self._file.close()
 
-    def _read(self, condition: str, bound: int) -> Iterator[tuple[int, Entry]]:
-        query = f"SELECT position, entry, checksum FROM journal WHERE {condition} ORDER BY position"
-        for position, blob, checksum in self._writer.execute(query, (bound,)):
-            yield position, _decoder.decode(lz4.block.decompress(checked(blob, checksum)))
+    def _files(self) -> list[Path]:
+        return sorted(self._folder.glob("journal-*.log"))
+
+    def _open(self, path: Path) -> None:
+        file = path.open("r+b", buffering=0)
+        self._file.close()
+        self._file, self._path, self.size = file, path, 0
+
+    def _read_file(self, power_was_cut: bool) -> Iterator[Entry]:
+        length = self._path.stat().st_size
+        while len(frame := self._file.read(_FRAME.size)) == _FRAME.size:
+            size, checksum = _FRAME.unpack(frame)
+            if self.size + _FRAME.size + size > length:
+                return
+            if _checksum(blob := self._file.read(size), self.position + 1) != checksum:
+                if power_was_cut:
+                    return
+                raise Damaged(f"a checksum in {self._path.name} does not match")
+            self.position, self.size = self.position + 1, self.size + _FRAME.size + size
+            yield _decoder.decode(lz4.block.decompress(blob))

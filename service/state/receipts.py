@@ -1,8 +1,32 @@
 """Tells a message that the journal already holds from one that only looks the same."""
 
 from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import chain, compress
+from zlib import crc32
 
-from .journal import Journal
+import numpy as np
+
+from ..engine.facts import Facts
+from ..messages import Batch
+from .journal import Progress, Receipt
+
+
+def _digests(topics: Iterable[str], payloads: Iterable[bytes]) -> Iterator[int]:
+    return map(crc32, payloads, map(crc32, map(str.encode, topics)))
+
+
+def receipt_for(batch: Batch, packet_ids: list[int | None], facts: Facts | None) -> Receipt | None:
+    """A payload that gave no reading is left out of its digest: it may be a password, which could then be guessed."""
+    if not any(packet_ids):
+        return None
+    payloads, gave_readings = batch.payloads, np.zeros(len(batch), bool)
+    if facts and facts.readings:
+        gave_readings[facts.readings.values.read()["message"]] = True
+    if not gave_readings.all():
+        payloads = [payload if used else b"" for payload, used in zip(payloads, gave_readings.tolist(), strict=True)]
+    digests = _digests(compress(batch.topics, packet_ids), compress(payloads, packet_ids))
+    return Receipt(list(filter(None, packet_ids)), list(digests))
 
 
 class Receipts:
@@ -12,24 +36,20 @@ class Receipts:
     duplicates, under the same packet ids. Those that we had journalled come first.
     """
 
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
-        keys = (
-            hash(message)
-            for entry in journal.unconfirmed()
-            for message in zip(entry.packet_ids, entry.batch.topics, entry.batch.payloads, strict=True)
-            if message[0]
-        )
-        self.expected = deque(keys, journal.progress.received - journal.progress.confirmed)
+    def __init__(self, unconfirmed: Iterable[Receipt], progress: Progress) -> None:
+        self._progress = progress
+        keys = chain.from_iterable(zip(one.packet_ids, one.digests, strict=True) for one in unconfirmed)
+        self.expected = deque(keys, progress.received - progress.confirmed)
 
     @property
     def reached(self) -> int:
         """How many of the journal's messages the broker will not send again, once it has our acknowledgements."""
-        return self._journal.progress.received - len(self.expected)
+        return self._progress.received - len(self.expected)
 
     def is_repeat(self, packet_id: int, topic: str, payload: bytes, duplicate: bool) -> bool:
         """Ask once for each QoS 1 message, in order."""
+        keys = [(packet_id, digest) for digest in _digests([topic, topic], [payload, b""])]
         while self.expected:
-            if self.expected.popleft() == hash((packet_id, topic, payload)) and duplicate:
+            if self.expected.popleft() in keys and duplicate:
                 return True
         return False

@@ -1,4 +1,4 @@
-"""Runs the engine so that a crash changes nothing: each call is journalled first, and snapshots keep replay short."""
+"""Runs the engine so that a crash changes nothing: the facts of each call are journalled before its outputs go out."""
 
 import asyncio
 import logging
@@ -6,157 +6,215 @@ import math
 import sqlite3
 import time
 from collections import deque
-from contextlib import suppress
+from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from ..engine import Engine
-from ..messages import Batch, Publications
-from ..notices import Notices
+from ..engine.facts import Facts
+from ..messages import Batch, Publications, Timer
+from ..notices import Fatal, Notices
 from ..status import Status
 from .database import cause, explaining
-from .journal import Entry, Timer
+from .journal import Entry, Receipt
 from .outbox import Outbox
+from .receipts import receipt_for
 from .snapshots import Closing
 from .store import Store
+from .syncer import Syncer
 
 log = logging.getLogger("planish")
 
-_FLUSH_BYTES = 16 << 20
 _SNAPSHOT_BYTES = 64 << 20  # of journal, however quickly it would replay
 _MOST_SLICES_IN_MEMORY = 16
 _MOST_PARTIAL_SNAPSHOTS = 64  # each has a header and undelivered outputs, however few series have changed
 _CLOCK_JUMP = 2.0  # seconds
-
-
-def call(engine: Engine, event: Timer | Batch, publish: bool, notices: Notices) -> list[Publications]:
-    """Make a call that has been recorded."""
-    try:
-        if isinstance(event, Batch):
-            return engine.process(event, publish)
-        if event.method == "tick":
-            return engine.tick(event.now)
-        engine.resume(event.now)
-    except Exception as error:  # replay would meet it again, so raising would stop every later start too
-        if not notices.refused["bug"]:
-            log.exception("the engine failed")
-        count = len(event) if isinstance(event, Batch) else 1
-        notices.refuse("bug", "", f"a batch was cut short by {error!r}", count=count)
-    return []
+LEAST_HEADROOM = 10_000
 
 
 class Recorder:
+    """Outputs do not wait for the disk, so a power cut can lose entries whose outputs went out.
+
+    Each entry says how many those can be at most, its headroom, and after a cut every `seq` skips that many.
+    """
+
     def __init__(self, engine: Engine, store: Store, replay_time: float, notices: Notices, status: Status) -> None:
-        self.engine, self.outbox = engine, Outbox()
-        self._store, self.journal, self._snapshots = store, store.journal, store.snapshots
+        self.engine, self.outbox, self.syncer = engine, Outbox(), Syncer(store)
+        self.progress = replace(store.snapshots.latest.progress)
+        self.unconfirmed = deque(store.snapshots.latest.unconfirmed)
+        self._store, self._journal, self._snapshots = store, store.journal, store.snapshots
         self._replay_time, self._notices, self._status = replay_time, notices, status
+        self._receipted = sum(len(receipt.packet_ids) for receipt in self.unconfirmed)
+        self._dropped = self.progress.dropped  # as last journalled
+        self._unwritten: deque[Entry] = deque()
+        self._withheld: deque[tuple[int, list[Publications]]] = deque()  # written, but past the headroom
+        self._made = 0  # outputs
+        self._marks = deque([(0, 0, LEAST_HEADROOM)])  # position, outputs made and headroom; the first is on the disk
         self._deliveries: deque[tuple[int, int]] = deque()  # journal positions, with the outbox's count after each
         self._work = 0.0  # seconds in the engine since the last snapshot
-        self._saved_at, self._flushed_at = 0, -math.inf  # by the journal's count of bytes; short runs must trim too
         self._epoch = time.time() - time.monotonic()  # moves when the wall clock is set, or the machine sleeps
         self._saving: asyncio.Task[None] | None = None
-        self._flushing: asyncio.Task[None] | None = None
-        self._may_append = asyncio.Event()
-        self._may_append.set()
 
-    def recover(self, repeatable: bool = True) -> None:
-        """Bring the engine to where it was, and queue the outputs that the broker may lack, if they can be repeated."""
-        latest, delivered = self._snapshots.latest, self.journal.progress.delivered
+    @property
+    def position(self) -> int:
+        """Of the latest entry, written or not."""
+        return self._journal.position + len(self._unwritten)
+
+    @property
+    def is_waiting(self) -> bool:
+        """Some outputs wait for `make_room`."""
+        return bool(self._unwritten or self._withheld)
+
+    async def recover(self) -> None:
+        """Bring the engine to where it was, and queue the outputs that the broker may lack."""
         with explaining(self._store.folder):
             self.engine.restore(self._snapshots.slices())
-            if latest.position > delivered:
-                self._queue(latest.position, latest.undelivered)
-            for position, entry in self.journal.after(latest.position):
-                outputs = self._call(entry, publish := repeatable and position > delivered)
-                if publish:  # a tick gives its outputs regardless
-                    self._queue(position, outputs)
+            started = time.perf_counter()
+            self.engine.replay(self._read_journal())
+        self._work = time.perf_counter() - started
+        skip, self.progress.headroom = max(self.progress.headroom, LEAST_HEADROOM), LEAST_HEADROOM
+        if self._store.power_was_cut:
+            log.warning("the machine went down with the last run, so each seq skips %d, which it may have used", skip)
+            self._note(self.engine.skip_numbers(skip), self.engine.facts(), None)
+        if not await self.make_room():
+            raise Fatal(self._status.store_fault)
+        await self.syncer.wait()
+        self._store.begin_run()
 
-    async def make_room(self) -> None:
-        """Wait, if the disk is behind. The journal may be used from then until the next `await`."""
+    async def make_room(self) -> bool:
+        """Wait, if the disk is behind. False while the journal cannot be written, when no input should be taken."""
         await self._snapshots.catch_up(_MOST_SLICES_IN_MEMORY)
-        await self._may_append.wait()
+        if self.syncer.failure:
+            raise self.syncer.failure
+        if self.is_waiting:
+            self._advance()
+        if self._withheld:
+            await self.syncer.wait()
+            self._advance()
+        return not self.is_waiting
 
-    def record(self, timer: Timer | None, batch: Batch, packet_ids: list[int | None]) -> bool:
-        """Journal a call, make it and queue its outputs. If the journal cannot be written, do nothing and say False."""
+    def record(self, event: Batch | Timer, packet_ids: list[int | None] | None = None) -> None:
+        """Make a call to the engine, journal it and queue its outputs."""
         now = time.time()
         jump = now - time.monotonic() - self._epoch
-        moment = timer.now if timer else batch.arrivals[-1] if batch else now - jump
+        moment = event.now if isinstance(event, Timer) else event.arrivals[-1] if event else now - jump
         if abs(jump) > _CLOCK_JUMP and abs(moment - now) < abs(moment - now + jump):  # the first call by the new time
-            if not self._record(Timer("resume", moment), Batch(), []):  # no sensor was silent for the time skipped
-                return False
+            self.engine.resume(moment)  # no sensor was silent for the time skipped
             self._epoch += jump
-            batch = Batch(batch.topics, batch.payloads, [moment] * len(batch), batch.qos, batch.retained)
-        return self._record(timer, batch, packet_ids)
+            event = replace(event, arrivals=[moment] * len(event)) if isinstance(event, Batch) else event
+        started = time.perf_counter()
+        outputs = self.engine.handle(event)
+        facts, work = self.engine.facts(), time.perf_counter() - started
+        receipt = receipt_for(event, packet_ids, facts) if packet_ids and isinstance(event, Batch) else None
+        if outputs or receipt or not facts.is_empty or self.progress.dropped != self._dropped:
+            self._work += work
+            self._note(outputs, facts, receipt)
+            is_due = self._work > self._replay_time or self._journal.size > _SNAPSHOT_BYTES
+            if is_due and _is_over(self._saving):
+                self._saving = asyncio.create_task(self.save())
+
+    def confirm(self, count: int) -> None:
+        """The broker has read the acknowledgements of this many of the journal's messages."""
+        progress = self.progress
+        progress.confirmed = max(progress.confirmed, count)
+        while self.unconfirmed:
+            rest = self._receipted - len(self.unconfirmed[0].packet_ids)
+            if rest < progress.received - progress.confirmed:
+                break
+            self.unconfirmed.popleft()
+            self._receipted = rest
 
     async def finish(self) -> None:
-        """Leave nothing to replay."""
-        await asyncio.gather(*filter(None, (self._saving, self._flushing)))
-        if self._store.has_entries_to_replay:
-            await self._save()
-        await self._flush()
+        """Leave nothing to replay, and nothing that a power cut could take."""
+        if self._saving:
+            await self._saving
+        await self.make_room()
+        await self.save()
+        await self.syncer.wait()
+        self._store.remember(unfinished=False)
 
-    def _record(self, timer: Timer | None, batch: Batch, packet_ids: list[int | None]) -> bool:
-        self._note_deliveries()
+    async def save(self) -> None:
+        """Write a snapshot, while calls go on."""
+        if self.is_waiting:  # the engine is ahead of the journal or of the outbox
+            return
+        started, self._work = time.perf_counter(), 0.0
+        least = math.ceil(len(self.engine) / _MOST_PARTIAL_SNAPSHOTS)
+        additions = self._snapshots.latest.additions + max(self.engine.changed, least)
+        full = additions >= len(self.engine)  # so the store holds no more than two copies of the state
+        undelivered, progress = self.outbox.undelivered(), replace(self.progress)
+        closing = Closing(self.position, undelivered, 0 if full else additions, progress, list(self.unconfirmed))
+        snapshot = self.engine.snapshot(self._snapshots.write, full)
         try:
-            entry = self.journal.append(timer, batch, packet_ids)
-        except sqlite3.Error as error:
+            self._journal.start_file()
+            while not snapshot.step():
+                await self._snapshots.catch_up(2)
+            await self.syncer.wait()  # a snapshot is of no use without the file that follows it
+            await self._snapshots.commit(closing, full)
+        except (OSError, sqlite3.Error) as error:
+            snapshot.abandon()
+            self._notices.refuse("store_write", "", f"cannot write a snapshot in {self._store.folder}: {cause(error)}")
+        else:
+            await asyncio.to_thread(self._journal.trim, closing.position)
+            self._status.snapshots.observe(time.perf_counter() - started)
+
+    def _read_journal(self) -> Iterator[Facts]:
+        owed = deque([(self._journal.position, self._snapshots.latest.undelivered)])
+        for entry in self._journal.read(self._store.power_was_cut):
+            self.progress, self._dropped = entry.progress, entry.progress.dropped
+            self._keep(entry.receipt)
+            self.confirm(0)
+            owed.append((self._journal.position, entry.outputs))
+            while owed[0][0] <= entry.progress.delivered:
+                owed.popleft()
+            yield entry.facts
+        for position, outputs in owed:
+            self._queue(position, outputs)
+
+    def _keep(self, receipt: Receipt | None) -> None:
+        if receipt:
+            self.unconfirmed.append(receipt)
+            self._receipted += len(receipt.packet_ids)
+
+    def _note(self, outputs: list[Publications], facts: Facts, receipt: Receipt | None) -> None:
+        progress, delivered = self.progress, self.outbox.delivered
+        while self._deliveries and self._deliveries[0][1] <= delivered:
+            progress.delivered = self._deliveries.popleft()[0]
+        self._keep(receipt)
+        progress.received += len(receipt.packet_ids) if receipt else 0
+        self._made += self._status.count_outputs(outputs)
+        # Ample for what is made between two syncs, so that only a sudden rise has to wait for one.
+        progress.headroom = max(progress.headroom, 4 * (self._made - self._synced_mark()[1]))
+        self._dropped = progress.dropped
+        self._unwritten.append(Entry(replace(progress), facts, outputs, receipt))
+        self._marks.append((self.position, self._made, progress.headroom))
+        self._advance()
+
+    def _synced_mark(self) -> tuple[int, int, int]:
+        while len(self._marks) > 1 and self._marks[1][0] <= self.syncer.position:
+            self._marks.popleft()
+        return self._marks[0]
+
+    def _advance(self) -> None:
+        """Write what is unwritten, and queue the outputs that may then go out."""
+        try:
+            while self._unwritten:
+                self._journal.append(self._unwritten[0])
+                self._withheld.append((self._journal.position, self._unwritten.popleft().outputs))
+                self.syncer.soon()
+        except OSError as error:
             self._status.store_fault = f"cannot write the journal in {self._store.folder}: {cause(error)}"
             self._notices.refuse("store_write", "", f"{self._status.store_fault}; input waits at the broker")
-            return False
+            return
         if self._status.store_fault:
             self._status.store_fault = ""
             log.info("the journal can be written again")
-        added = self.outbox.added
-        self._queue(self.journal.position, self._call(entry))
-        self._status.messages_out += self.outbox.added - added
-        self._start_due_work()
-        return True
-
-    def _call(self, entry: Entry, publish: bool = True) -> list[Publications]:
-        started = time.perf_counter()
-        outputs = call(self.engine, entry.timer or entry.batch, publish, self._notices)
-        self._work += time.perf_counter() - started
-        return outputs
+        _, made, headroom = self._synced_mark()
+        while self._withheld and self._made <= made + headroom:
+            self._queue(*self._withheld.popleft())
 
     def _queue(self, position: int, outputs: list[Publications]) -> None:
         self.outbox.add(outputs)
         self._deliveries.append((position, self.outbox.added))
-
-    def _note_deliveries(self) -> None:
-        delivered = self.outbox.delivered
-        while self._deliveries and self._deliveries[0][1] <= delivered:
-            self.journal.progress.delivered = self._deliveries.popleft()[0]
-
-    def _start_due_work(self) -> None:
-        written = self.journal.written
-        if (self._work > self._replay_time or written > self._saved_at + _SNAPSHOT_BYTES) and _is_over(self._saving):
-            self._saving = asyncio.create_task(self._save())
-        if written > self._flushed_at + _FLUSH_BYTES and _is_over(self._flushing):
-            self._flushing = asyncio.create_task(self._flush())
-
-    async def _save(self) -> None:
-        started, self._work, self._saved_at = time.perf_counter(), 0.0, self.journal.written
-        least = math.ceil(len(self.engine) / _MOST_PARTIAL_SNAPSHOTS)
-        additions = self._snapshots.latest.additions + max(self.engine.changed, least)
-        full = additions >= len(self.engine)  # so the store holds no more than two copies of the state
-        closing = Closing(self.journal.position, self.outbox.undelivered(), 0 if full else additions)
-        snapshot = self.engine.snapshot(self._snapshots.write, full)
-        while not snapshot.step():
-            await self._snapshots.catch_up(2)
-        try:
-            await self._snapshots.commit(closing, full)
-        except sqlite3.Error as error:
-            snapshot.abandon()
-            why = f"cannot write a snapshot in {self._store.folder}: {cause(error)}"
-            self._notices.refuse("store_write", "", why)
-        else:
-            self._status.snapshots.observe(time.perf_counter() - started)
-
-    async def _flush(self) -> None:
-        self._flushed_at = self.journal.written
-        with suppress(sqlite3.Error):  # nothing is lost by waiting, and `record` reports a disk that stays full
-            await asyncio.to_thread(self.journal.flush)
-            self._may_append.clear()
-            await asyncio.to_thread(self.journal.trim, self._snapshots.latest.position)
-        self._may_append.set()
 
 
 def _is_over(task: asyncio.Task[None] | None) -> bool:

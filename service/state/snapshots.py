@@ -4,14 +4,15 @@ import asyncio
 import sqlite3
 import zlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
 
 from ..messages import Publications
-from .database import Damaged, checked, open_database
+from .database import FORMAT, Damaged, checked, format_of, open_database
+from .journal import Progress, Receipt
 
 _SCHEMA = "CREATE TABLE slices (closing INTEGER NOT NULL, checksum INTEGER NOT NULL, data BLOB NOT NULL)"
 
@@ -22,15 +23,18 @@ class Closing(msgspec.Struct):
     position: int = 0  # of the last journal entry that it includes
     undelivered: list[Publications] = []
     additions: int = 0  # series written since the last full snapshot
+    progress: Progress = msgspec.field(default_factory=Progress)
+    unconfirmed: list[Receipt] = []
 
 
 class Snapshots:
     """Holding this open locks the store."""
 
     def __init__(self, path: Path) -> None:
-        pragmas = "page_size = 65536", "locking_mode = EXCLUSIVE", "synchronous = FULL", "journal_size_limit = 0"
+        pragmas = "page_size = 65536", "locking_mode = EXCLUSIVE", "journal_size_limit = 0"
         self._database = open_database(path, _SCHEMA, *pragmas)
         self._database.executescript("BEGIN EXCLUSIVE; COMMIT")
+        self.format = format_of(self._database)
         self._thread = ThreadPoolExecutor(1, "snapshots")
         self._writes: deque[Future[None]] = deque()
         self._first_row = 0  # of the snapshot being written
@@ -61,6 +65,13 @@ class Snapshots:
         await asyncio.wrap_future(self._thread.submit(self._commit, closing, full))
         self.latest = closing
 
+    def upgrade(self, slices: Iterable[bytes], closing: Closing) -> None:
+        """Replace everything with one snapshot in today's format, in one transaction."""
+        for blob in slices:
+            self._insert(blob, False)
+        self._commit(closing, full=True)
+        self.latest, self.format = closing, FORMAT
+
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
         self._database.close()
@@ -85,3 +96,4 @@ class Snapshots:
                 raise failure
             if full:
                 self._database.execute("DELETE FROM slices WHERE rowid < ?", (self._first_row,))
+                self._database.execute(f"PRAGMA user_version = {FORMAT}")

@@ -88,10 +88,10 @@ class BatchingConnection(Connection, asyncio.Protocol):
             await self.wait()
         return self._granted
 
-    def send(self, acknowledging: Sequence[int | None] = (), mark: int = 0) -> None:
+    def send(self, acknowledging: Sequence[int] = (), mark: int = 0) -> None:
         if self.fault:
             return
-        acknowledgements = list(map(acknowledgement, filter(None, acknowledging)))
+        acknowledgements = list(map(acknowledgement, acknowledging))
         if acknowledgements:
             self._acknowledged, self._mark = self._acknowledged + len(acknowledgements), mark
             if not self._confirming:

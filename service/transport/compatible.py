@@ -96,7 +96,7 @@ class CompatibleConnection(Connection):
             raise self.fault or BrokerError("the broker did not answer our subscription") from None
         return [code.value for code in codes]
 
-    def send(self, acknowledging: Sequence[int | None] = (), mark: int = 0) -> None:
+    def send(self, acknowledging: Sequence[int] = (), mark: int = 0) -> None:
         for packet_ids, group in () if self.fault else self.outbox.take(_WINDOW):
             for topic, payload, packet_id in zip_longest(group.topics, group.payloads, packet_ids):
                 try:

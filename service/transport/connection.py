@@ -53,7 +53,7 @@ class Connection(ABC):
         """Returns a code for each filter: the QoS granted, or 0x80 and above for a denial."""
 
     @abstractmethod
-    def send(self, acknowledging: Sequence[int | None] = (), mark: int = 0) -> None:
+    def send(self, acknowledging: Sequence[int] = (), mark: int = 0) -> None:
         """Write as much of the outbox as the broker will take; the rest follows by itself."""
 
     @property

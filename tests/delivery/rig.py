@@ -132,6 +132,14 @@ class Proxy:
     def cut(self):
         self._cut = True
 
+    def vanished_messages(self):
+        data = memoryview(self.vanished)
+        while data:
+            packet, size = mqtt5.read(data)
+            data = data[size:]
+            if isinstance(packet, mqtt5.PublishPacket) and packet.topic.startswith("smooth/"):
+                yield packet
+
     def _forward(self):
         while self._running:
             if select.select([self._server], [], [], 0.02)[0]:

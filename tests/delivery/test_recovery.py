@@ -1,66 +1,38 @@
 """The recorder and its parts, with no broker. A copy of the store's folder is what a crash would leave."""
 
 import asyncio
+import os
+import random
 import shutil
-import sqlite3
 import time
-from contextlib import closing
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from planish.engine import Engine, EngineSettings
-from planish.messages import Batch, Publications
+from planish.engine import EngineSettings
+from planish.messages import Batch, Publications, Timer
 from planish.notices import Fatal, Notices
-from planish.state.journal import Timer
 from planish.state.outbox import Outbox
 from planish.state.receipts import Receipts
-from planish.state.recorder import Recorder
 from planish.state.store import Store
-from planish.status import Status
-
-SETTINGS = EngineSettings(pipeline="3RH", silence={"settle": "5s", "expire": "20s"})
-
-
-def recovered(store, replay_time=3600, notices=None):
-    notices = notices or Notices()
-    recorder = Recorder(Engine(SETTINGS, notices, "status"), store, replay_time, notices, Status())
-    recorder.recover()
-    return recorder
-
-
-def deliver(outbox):
-    sent = [message for _, group in outbox.take(60_000) for message in zip(group.topics, group.payloads, strict=True)]
-    outbox.in_flight.clear()
-    return sent
-
-
-def one(topic, value, now=1.7e9, packet_id=1):
-    return None, Batch([topic], [str(value).encode()], [now], [1], [False]), [packet_id]
+from tests.delivery.recording import deliver, one, record, recovered
 
 
 def calls():
     """Bursts of samples, with silences long enough to settle and to expire."""
     for step in range(60):
         now = 1.7e9 + step + 30 * (step // 15)
-        yield Timer("tick", now), Batch(), []
+        yield Timer("tick", now), []
         yield one(f"level/{step % 3}", step * step % 11, now)
 
 
-async def record(recorder, some_calls):
-    for call in some_calls:
-        await recorder.make_room()
-        assert recorder.record(*call)
-        await asyncio.sleep(0.001)
-
-
 @pytest.mark.parametrize("replay_time", [1e-9, 3600])
-@pytest.mark.parametrize("crash_at", [33, 61, 90])
+@pytest.mark.parametrize("crash_at", [33, 63, 93])
 async def test_a_crash_repeats_undelivered_outputs_timers_included(tmp_path, crash_at, replay_time):
     everything = list(calls())
     with Store(tmp_path / "unbroken", None) as store:
-        recorder = recovered(store, replay_time)
+        recorder = await recovered(store, replay_time)
         await record(recorder, everything[: crash_at - 10])
         deliver(recorder.outbox)
         await record(recorder, everything[crash_at - 10 : crash_at])
@@ -70,28 +42,34 @@ async def test_a_crash_repeats_undelivered_outputs_timers_included(tmp_path, cra
         expected = deliver(recorder.outbox)
         await recorder.finish()
     with Store(tmp_path / "crashed", None) as store:
-        recorder = recovered(store)
+        recorder = await recovered(store)
+        owed = deliver(recorder.outbox)
         await record(recorder, everything[crash_at:])
-        assert deliver(recorder.outbox) == expected
-    assert any(payload == b"offline" for _, payload in expected) or crash_at > 60
+        assert owed + deliver(recorder.outbox) == expected
+    assert [payload for _, payload in owed].count(b"offline") == 3
 
 
 async def test_the_store_stays_bounded(tmp_path):
-    sizes, padded = [], Batch(["level"] * 50, [b"1" + b" " * 20_000] * 50, [1.7e9] * 50, [1] * 50, [False] * 50)
+    """The values are random, so that the journal cannot shrink them."""
+    sizes, dice, ids = [], random.Random(1), list(range(1, 1001))
     with Store(tmp_path, None) as store:
-        recorder = recovered(store, replay_time=0.01)
-        for _ in range(250):
-            store.journal.progress.confirmed = store.journal.progress.received
-            await record(recorder, [(None, padded, list(range(1, 51)))])
-            sizes.append(sum(path.stat().st_size for path in tmp_path.glob("*.db")))
+        recorder = await recovered(store, replay_time=1e-9)
+        for _ in range(200):
+            payloads = [b"%r" % dice.random() for _ in ids]
+            batch = Batch(["level"] * 1000, payloads, [1.7e9] * 1000, [1] * 1000, [False] * 1000)
+            await record(recorder, [(batch, ids)])
+            deliver(recorder.outbox)
+            recorder.confirm(recorder.progress.received)
+            await recorder._saving
+            sizes.append(sum(path.stat().st_size for path in tmp_path.iterdir()))
         await recorder.finish()
-    assert max(sizes) < 150e6 < 250 * 50 * 20_000
+    assert max(sizes) < 1e6 < 200 * 1000 * 8
 
 
 async def test_a_snapshot_that_fails_is_reported_and_loses_nothing(tmp_path):
     notices = Notices()
     with Store(tmp_path, None) as store:
-        recorder = recovered(store, notices=notices)
+        recorder = await recovered(store, notices=notices)
         await record(recorder, [one(f"level/{i}", i) for i in range(200)])
         store.snapshots._database.execute("PRAGMA max_page_count = 2")
         await recorder.finish()
@@ -100,47 +78,70 @@ async def test_a_snapshot_that_fails_is_reported_and_loses_nothing(tmp_path):
         await recorder.finish()
     with Store(tmp_path, None) as store:
         assert store.snapshots.latest.position == 200
-        assert len(recovered(store).engine) == 200
+        assert len((await recovered(store)).engine) == 200
 
 
-async def test_a_journal_whose_snapshot_is_missing_is_corrupt(tmp_path):
-    with Store(tmp_path, None) as store:
-        await record(recovered(store), calls())
-    with closing(sqlite3.connect(tmp_path / "journal.db")) as database, database:
-        database.execute("DELETE FROM journal WHERE position < 9")
-    with Store(tmp_path, None) as store, pytest.raises(Fatal, match="is corrupt"):
-        recovered(store)
+async def killed_with_a_snapshot_and_a_journal(folder):
+    with Store(folder, None) as store:
+        await record(recorder := await recovered(store), [one("level", 1)])
+        await recorder.save()
+        await record(recorder, [one("level", 2), one("level", 3)])
+        await recorder.syncer.wait()
+    return next(folder.glob("journal-*"))
 
 
-@pytest.mark.parametrize("name", ["journal.db", "snapshots.db", "session.db"])
+async def assert_refused_and_left_alone(folder):
+    found = {path: path.read_bytes() for path in folder.iterdir()}
+    with pytest.raises(Fatal, match="is corrupt"), Store(folder, None) as store:
+        await recovered(store)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == found
+
+
+@pytest.mark.parametrize("name", ["snapshots.db", "run.db"])
 @pytest.mark.parametrize("kept", [None, 0, 1, 600])
 async def test_a_file_that_is_missing_or_cut_short_is_reported_and_left_alone(tmp_path, name, kept):
-    with Store(tmp_path, None) as store:
-        await record(recorder := recovered(store), [one("level", 1)])
-        await recorder.finish()
+    await killed_with_a_snapshot_and_a_journal(tmp_path)
     path = tmp_path / name
     path.unlink() if kept is None else path.write_bytes(path.read_bytes()[:kept])
-    found = {path: path.read_bytes() for path in tmp_path.glob("*.db")}
-    with pytest.raises(Fatal, match="is corrupt"), Store(tmp_path, None) as store:
-        recovered(store)
-    assert {path: path.read_bytes() for path in tmp_path.glob("*.db")} == found
+    await assert_refused_and_left_alone(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda path: path.unlink(),
+        lambda path: path.write_bytes(path.read_bytes()[:20] + b"spoilt" + path.read_bytes()[26:]),
+        lambda path: path.with_stem(path.stem[:-1] + "9").touch(),
+    ],
+    ids=["missing", "spoilt", "followed by a stranger"],
+)
+async def test_a_damaged_journal_is_reported_and_left_alone(tmp_path, damage):
+    damage(await killed_with_a_snapshot_and_a_journal(tmp_path))
+    await assert_refused_and_left_alone(tmp_path)
+
+
+async def test_an_entry_that_a_kill_cut_short_is_dropped(tmp_path):
+    journal = await killed_with_a_snapshot_and_a_journal(tmp_path)
+    os.truncate(journal, journal.stat().st_size - 5)
+    for samples in (2, 3):
+        with Store(tmp_path, None) as store:
+            recorder = await recovered(store)
+            assert recorder.engine.directory.lanes[0].series["samples"].tolist() == [samples]
+            await record(recorder, [one("level", 4)])
 
 
 async def test_runs_that_are_all_short_and_cut_off_still_trim_the_journal(tmp_path):
     for run in range(3):
         with Store(tmp_path, None) as store:
-            recorder = recovered(store, replay_time=1e-9)
-            for value in range(20):
-                store.journal.progress.confirmed = store.journal.progress.received
-                await record(recorder, [one("level", value)])
-            await asyncio.sleep(0.2)
-            oldest = store.journal._writer.execute("SELECT min(position) FROM journal").fetchone()[0]
-            assert oldest > 20 * (run - 1)
+            recorder = await recovered(store, replay_time=1e-9)
+            await record(recorder, [one("level", value) for value in range(20)])
+            await recorder._saving
+            assert min(int(path.stem[-16:]) for path in tmp_path.glob("journal-*")) > 20 * run
 
 
 async def test_snapshots_of_one_busy_series_among_many_do_not_pile_up(tmp_path):
     with Store(tmp_path, None) as store:
-        recorder = recovered(store)
+        recorder = await recovered(store)
         for call in [one(f"level/{i}", 1) for i in range(128)]:
             recorder.record(*call)
         for value in range(100):
@@ -153,15 +154,15 @@ async def test_snapshots_of_one_busy_series_among_many_do_not_pile_up(tmp_path):
 @pytest.mark.parametrize("first", ["tick", "sample"])
 async def test_a_jump_of_the_wall_clock_is_no_sensors_silence(tmp_path, monkeypatch, jump, first):
     with Store(tmp_path, None) as store:
-        recorder, before = recovered(store), time.time()
+        recorder, before = await recovered(store), time.time()
         await record(recorder, [one("level/0", 1, before)])
         deliver(recorder.outbox)
         monkeypatch.setattr(time, "time", lambda real=time.time: real() + jump)
         late = [one("level/1", 1, before)]  # it was waiting its turn
         sample = [one("level/2", 1, before + jump)] * (first == "sample")
-        await record(recorder, [*late, *sample, (Timer("tick", before + jump + 1), Batch(), [])])
+        await record(recorder, [*late, *sample, (Timer("tick", before + jump + 1), [])])
         assert {payload for _, payload in deliver(recorder.outbox)} == {b"online"}
-        await record(recorder, [(Timer("tick", before + jump + 21), Batch(), [])])
+        await record(recorder, [(Timer("tick", before + jump + 21), [])])
         assert [payload for _, payload in deliver(recorder.outbox)].count(b"offline") == 2 + len(sample)
         await recorder.finish()
 
@@ -174,14 +175,14 @@ def test_settings_come_back_from_the_store_as_they_were():
     assert EngineSettings.model_validate(given) == settings
 
 
-def test_only_a_duplicate_that_follows_the_journal_is_a_repeat(tmp_path):
+async def test_only_a_duplicate_that_follows_the_journal_is_a_repeat(tmp_path):
     with Store(tmp_path, None) as store:
-        for packet_id in (65534, 65535, 1, 2):
-            store.journal.append(*one("a", 5, packet_id=packet_id))
-        store.journal.progress.confirmed = 1
+        recorder = await recovered(store)
+        await record(recorder, [one("a", 5, packet_id=packet_id) for packet_id in (65534, 65535, 1, 2)])
+        recorder.confirm(1)
 
         def repeats(*messages):
-            receipts = Receipts(store.journal)
+            receipts = Receipts(recorder.unconfirmed, recorder.progress)
             return [receipts.is_repeat(packet_id, "a", payload, again) for packet_id, payload, again in messages]
 
         assert repeats((1, b"5", True), (2, b"5", True), (3, b"5", True)) == [True, True, False]

@@ -22,11 +22,9 @@ def test_a_full_disk_stops_intake_until_space_returns(tmp_path, broker):
         client.publish("a", *"123")
         client.outputs("smooth/a", 2)
         for turn, ending in enumerate(["space returns", "killed meanwhile"]):
-            full = (daemon.state / "journal.db-wal").stat().st_size
+            full = max(daemon.state.glob("journal-*")).stat().st_size + 10
             unlimited = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (full, resource.RLIM_INFINITY))
-            wait_until(
-                lambda: client.publish("filler", "1") or get(daemon, "/readyz")[0] == 503
-            )  # the log reuses space
+            wait_until(lambda: client.publish("filler", "1") or get(daemon, "/readyz")[0] == 503)
             client.publish(f"b{turn}", *"456")
             time.sleep(1.5)  # long enough for another attempt to write
             assert "disk full" in daemon.log
@@ -56,7 +54,7 @@ def test_a_store_that_cannot_be_read_is_reported_and_left_alone(tmp_path, broker
         daemon.stop()
         daemon.wait = False
         for name, damage, message in [
-            ("journal.db", lambda path: path.write_bytes(b"not a database" * 999), "is corrupt"),
+            ("run.db", lambda path: path.write_bytes(b"not a database" * 999), "is corrupt"),
             ("snapshots.db", lambda path: path.write_bytes(path.read_bytes()[:70_000]), "is corrupt"),
             ("snapshots.db", scramble_a_slice, "is corrupt"),
             ("snapshots.db", raise_the_version, "newer planish"),

@@ -1,8 +1,6 @@
 """What a start finds: other settings, another release, outputs still owed, a signal."""
 
 import signal
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -29,23 +27,6 @@ def test_a_rule_changed_after_a_crash_applies_only_to_what_follows(tmp_path, bro
             assert fed(client, "b") == [1, 2, 3]
     outputs = without_repeats(client.messages)["smooth/a"]
     assert [output["value"] for output in outputs[:9]] == [5] * 7 + [4, 4]
-
-
-def test_a_new_release_repeats_no_number_that_the_journal_may_have_used(tmp_path, broker):
-    with Client(broker.port, "smooth/#") as client, Daemon(tmp_path, broker.url, config=rules("H")) as daemon:
-        client.publish("b", *"123")
-        daemon.stop()
-        daemon.start()
-        client.publish("a", *"123")
-        client.outputs("smooth/a", 2)
-        daemon.kill()
-        with closing(sqlite3.connect(daemon.state / "session.db")) as database, database:
-            database.execute("UPDATE session SET json = json_set(json, '$.release', 'older')")
-        daemon.start()
-        client.publish("a", "4")
-        assert fed(client, "b") == [1, 2, 3]
-        assert "another release" in daemon.log
-    assert [(output["seq"], output["raw"]) for output in client.outputs("smooth/a")] == [(1, 1), (2, 2), (1_000_003, 3)]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])

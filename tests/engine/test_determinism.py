@@ -106,7 +106,7 @@ def test_a_failed_snapshot_disturbs_nothing_and_leaves_its_work_to_the_next():
     assert len(rig.restarted(rig.save(full=False)).engine) == 2
 
 
-def test_a_changed_rule_resets_only_its_series():
+def test_a_changed_rule_warms_the_filters_of_its_series_and_touches_no_others():
     def rules(changed):
         return [{"topic": "kept", "pipeline": "3"}, {"topic": "changed", "pipeline": changed}]
 
@@ -119,10 +119,10 @@ def test_a_changed_rule_resets_only_its_series():
         rig.send("kept", value, after=1)
         rig.send("changed", value)
     assert rig.outputs("kept", "value") == [3, 4]
-    assert [(output["value"], output["seq"]) for output in rig.outputs("changed")] == [(52, 3)]
+    assert [(output["value"], output["seq"]) for output in rig.outputs("changed")] == [(2 / 4 + 100 / 2 + 4 / 4, 3)]
 
 
-def test_a_reset_series_that_is_saved_again_still_moves_to_its_new_lane():
+def test_a_series_whose_rule_changed_and_that_is_saved_again_still_moves_to_its_new_lane():
     rig, rules = Rig(), [{"topic": "a/x", "kind": "counter"}]
     rig.send_each("a/x", [1, 1])
     rig = rig.restarted(rig.save(), rules=rules)

@@ -96,7 +96,7 @@ def test_damaged_bytes_at_worst_end_the_connection(sent, damage, fractions):
         for chunk in chunks(bytes(stream), fractions):
             connection.data_received(chunk)
         taken = connection.inbox.take()[0]
-        connection.send([packet.packet_id for packet in taken])
+        connection.send([packet.packet_id for packet in taken if packet.packet_id])
         assert (taken[0].topic, taken[0].payload) == ("before", b"1")
         assert wire.closed == isinstance(connection.fault, BrokerError)
 

@@ -1,31 +1,26 @@
-"""Moves messages from one connection through the recorder, and their outputs back."""
+"""The daemon's main loop. It moves messages from one connection through the recorder, and their outputs back."""
 
 import asyncio
 import time
 from collections.abc import Callable
 from itertools import compress
-from typing import NamedTuple
 
 from mqtt5 import PublishPacket
 
-from ..messages import Batch
-from ..state.journal import Timer
+from ..messages import Batch, Timer
 from ..state.receipts import Receipts
 from ..state.recorder import Recorder
 from ..status import Status
-from .connection import Connection
-from .inbox import BATCH
-from .subscriptions import Subscriptions
+from ..transport.connection import Connection
+from ..transport.inbox import BATCH
+from ..transport.subscriptions import Subscriptions
+from .acknowledger import Acknowledger
+
+PacketIds = list[int | None]  # None at QoS 0
 
 _MOST_UNSENT = 200_000  # outputs that draining may pile up
 _RETRY = 1.0  # seconds between attempts to write the journal
 _LONGEST_SLEEP = 10.0  # timers follow the wall clock, which can jump
-
-
-class _Parcel(NamedTuple):
-    batch: Batch
-    packet_ids: list[int | None]  # of the batch
-    owed: list[int | None]  # of all that came with it, repeats and strays included
 
 
 def _pause_after(messages: int, seconds: float) -> float:
@@ -44,76 +39,78 @@ class Relay:
         status: Status,
         overhear: Callable[[PublishPacket], None],
     ) -> None:
-        """`overhear` is shown the messages that are not for the engine. Make this right after `make_room`."""
+        """`overhear` is shown the messages that are not for the engine."""
         self._connection, self._recorder, self._subscriptions = connection, recorder, subscriptions
         self._status, self._overhear = status, overhear
-        self._receipts = Receipts(recorder.journal)
-        self._parcel: _Parcel | None = None  # taken from the inbox, and not yet in the journal
-        self._resumed = False  # the engine has been told that we were away
+        self._receipts = Receipts(recorder.unconfirmed, recorder.progress)
+        self._acknowledger = Acknowledger(connection, recorder.syncer)
+        recorder.engine.resume(time.time())
 
     async def run(self) -> None:
         """Until the connection is lost. It may be cancelled at any point, and followed by `drain`."""
-        connection, engine = self._connection, self._recorder.engine
-        await self._call(Timer("resume", time.time()))
-        self._resumed = True
+        connection, recorder = self._connection, self._recorder
+        connection.send()
         while True:
             if connection.congested or connection.fault:
                 await connection.wait()
-            elif self._parcel or connection.inbox:
+            elif not await self._make_room():
+                await self._listen(_RETRY)
+            elif connection.inbox:
                 await self._step()
             else:
-                await connection.wait(min(_LONGEST_SLEEP, max(0, engine.next_timer - time.time())))
+                await connection.wait(min(_LONGEST_SLEEP, max(0, recorder.engine.next_timer - time.time())))
                 if not connection.inbox and not connection.fault:
-                    await self._tick_if_due()
+                    self._tick_if_due()
 
     async def drain(self) -> None:
-        """Take in what has arrived so far, without waiting for the broker."""
+        """Take in and acknowledge what has arrived so far, without waiting for the broker."""
         outbox, goal = self._recorder.outbox, self._status.messages_in + len(self._connection.inbox)
-        while (self._parcel or self._status.messages_in < goal) and outbox.added - outbox.sent < _MOST_UNSENT:
-            if not await self._relay_batch():
-                return
+        while await self._make_room() and self._status.messages_in < goal and outbox.added - outbox.sent < _MOST_UNSENT:
+            self._relay_batch()
             await asyncio.sleep(0)
+        await self._recorder.syncer.wait()
 
     async def finish(self) -> int:
         """Close the connection and drain, since not all input would come again. Returns how many messages are lost."""
         await self._connection.close()
         await self.drain()
-        left = [self._parcel] if self._parcel else []
+        self._recorder.confirm(self._connection.confirmed)
+        lost = 0
         while self._connection.inbox:
-            left.append(self._unpack(*self._connection.inbox.take()))
-        return sum(len(parcel.batch) - sum(map(bool, parcel.packet_ids)) for parcel in left)
+            batch, packet_ids, _ = self._unpack(*self._connection.inbox.take())
+            lost += len(batch) - sum(map(bool, packet_ids))
+        return lost
+
+    async def _make_room(self) -> bool:
+        """False if the journal cannot be written."""
+        if self._acknowledger.is_full:
+            await self._recorder.syncer.wait()
+        was_waiting, has_room = self._recorder.is_waiting, await self._recorder.make_room()
+        if was_waiting:
+            self._connection.send()
+        return has_room
 
     async def _step(self) -> None:
         connection, started = self._connection, time.monotonic()
         behind, messages = connection.inbox.holds_a_batch, len(connection.inbox)
-        if not await self._relay_batch():
-            return await self._listen(_RETRY)
+        self._relay_batch()
         if not (behind or connection.inbox):
-            await self._tick_if_due()
+            self._tick_if_due()
         if not connection.congested:
             pause = _pause_after(BATCH if behind else messages, time.monotonic() - started)
             await (connection.gather(pause) if pause else asyncio.sleep(0))
 
-    async def _relay_batch(self) -> bool:
-        """False if the journal cannot be written."""
+    def _relay_batch(self) -> None:
         connection, recorder = self._connection, self._recorder
-        await recorder.make_room()
-        # A connection that ends before `run` still has a backlog to drain.
-        self._resumed = self._resumed or recorder.record(Timer("resume", time.time()), Batch(), [])
-        if not self._resumed:
-            return False
-        parcel = self._parcel = self._parcel or self._unpack(*connection.inbox.take())
-        progress = recorder.journal.progress
-        progress.confirmed = max(progress.confirmed, connection.confirmed)
-        if not recorder.record(None, parcel.batch, parcel.packet_ids):
-            return False
-        self._parcel = None
-        connection.send(parcel.owed, self._receipts.reached)
-        if parcel.batch.arrivals:
-            self._status.latency.observe(max(0, time.time() - parcel.batch.arrivals[0]), len(parcel.batch))
-        return True
+        batch, packet_ids, owed = self._unpack(*connection.inbox.take())
+        recorder.confirm(connection.confirmed)
+        recorder.record(batch, packet_ids)
+        connection.send()
+        self._acknowledger.hold(owed, recorder.position, self._receipts.reached)
+        self._status.note_answered(batch)
 
-    def _unpack(self, packets: list[PublishPacket], arrivals: list[float]) -> _Parcel:
+    def _unpack(self, packets: list[PublishPacket], arrivals: list[float]) -> tuple[Batch, PacketIds, PacketIds]:
+        """The batch for the engine, its packet ids, and those of all the packets, repeats and strays included."""
         self._status.messages_in += len(packets)
         topics, owed = [packet.topic for packet in packets], self._packet_ids(packets)
         unwanted, packet_ids = self._subscriptions.unwanted(topics), owed
@@ -121,13 +118,11 @@ class Relay:
             fresh = [self._is_fresh(packet, unwanted) for packet in packets]
             packets, arrivals = list(compress(packets, fresh)), list(compress(arrivals, fresh))
             topics, packet_ids = list(compress(topics, fresh)), self._packet_ids(packets)
-        if arrivals:
-            self._status.last_message = arrivals[-1]
         payloads, retained = [packet.payload for packet in packets], [packet.retain for packet in packets]
         qos = [1 if packet_id else 0 for packet_id in packet_ids or (packet.packet_id for packet in packets)]
-        return _Parcel(Batch(topics, payloads, arrivals, qos, retained), packet_ids, owed)
+        return Batch(topics, payloads, arrivals, qos, retained), packet_ids, owed
 
-    def _packet_ids(self, packets: list[PublishPacket]) -> list[int | None]:
+    def _packet_ids(self, packets: list[PublishPacket]) -> PacketIds:
         return [packet.packet_id for packet in packets] if self._connection.defers_acknowledgement else []
 
     def _is_fresh(self, packet: PublishPacket, unwanted: set[str]) -> bool:
@@ -140,16 +135,10 @@ class Relay:
             return False
         return True
 
-    async def _tick_if_due(self) -> None:
+    def _tick_if_due(self) -> None:
         if (now := time.time()) >= self._recorder.engine.next_timer:
-            await self._call(Timer("tick", now))
-
-    async def _call(self, timer: Timer) -> None:
-        await self._recorder.make_room()
-        while not self._recorder.record(timer, Batch(), []):
-            await self._listen(_RETRY)
-            await self._recorder.make_room()
-        self._connection.send()
+            self._recorder.record(Timer("tick", now))
+            self._connection.send()
 
     async def _listen(self, seconds: float) -> None:
         """Keep the connection alive without taking anything in."""

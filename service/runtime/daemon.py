@@ -1,98 +1,61 @@
 """`planish run`: recovers the engine, then keeps it connected to the broker until told to stop."""
 
 import asyncio
-import gc
 import logging
-import os
-import random
 import re
-import signal
-import sys
-import threading
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext, suppress
 
 from mqtt5 import PublishPacket
 
-from .engine import Engine, EngineSettings
-from .engine.settings import OWN_PREFIX
-from .engine.view import View
-from .messages import Publications
-from .notices import Fatal, Notices, printable
-from .payloads.topics import matches
-from .settings import Settings
-from .state.recorder import Recorder
-from .state.store import Store
-from .state.succession import take_over
-from .status import Status
-from .transport.client import connect
-from .transport.connection import OFFLINE, ONLINE, Client, Connection
-from .transport.faults import BrokerError, HangUp
-from .transport.relay import Relay
-from .transport.subscriptions import Subscriptions
-from .web.server import serve_http
+from ..engine import Engine
+from ..engine.settings import OWN_PREFIX
+from ..engine.view import View
+from ..messages import Publications
+from ..notices import Notices
+from ..payloads.topics import matches
+from ..settings import Settings
+from ..state import format1
+from ..state.recorder import Recorder
+from ..state.startup import adopt_settings
+from ..state.store import Store
+from ..status import Status
+from ..transport.client import connect
+from ..transport.connection import OFFLINE, ONLINE, Client, Connection
+from ..transport.faults import BrokerError, HangUp
+from ..transport.subscriptions import Subscriptions
+from ..web.server import serve_http
+from .process import exiting_on_signal, warm_up
+from .reconnecting import Reconnector
+from .relay import Relay
 
 log = logging.getLogger("planish")
 
 _DROPPED = "$SYS/broker/publish/messages/dropped"
 _PREFIXES = f"{OWN_PREFIX}/+/prefix"  # of other instances, whose outputs must not become our inputs
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0  # seconds between attempts to connect
+_LONGEST_PAUSE = 5.0  # seconds between attempts to connect
 _FAREWELL = 3.0  # seconds for the broker to take the last outputs
-_BLAS = "scipy.linalg.cython_blas"  # numba loads it if it can, for 20 MiB and nothing that our kernels use
-_STOP_SIGNALS = signal.SIGTERM, signal.SIGINT
-
-
-def run_until_signalled(work: Coroutine[None, None, None]) -> None:
-    """SIGTERM and Ctrl-C cancel the work."""
-    try:
-        from uvloop import new_event_loop
-    except ImportError:
-        from asyncio import new_event_loop  # type: ignore[assignment]
-
-    async def serve_until_signalled() -> None:
-        serving = asyncio.create_task(work)
-        for number in _STOP_SIGNALS:
-            with suppress(NotImplementedError):  # on Windows, where the runner handles Ctrl-C
-                asyncio.get_running_loop().add_signal_handler(number, lambda: serving.cancelling() or serving.cancel())
-        with suppress(asyncio.CancelledError):
-            await serving
-
-    with asyncio.Runner(loop_factory=new_event_loop) as runner:
-        runner.run(serve_until_signalled())
-
-
-def warm_up(engine: Engine) -> None:
-    """This can block the loop for long, and leaves nothing to save, so a signal ends the process at once."""
-    handlers = {number: signal.signal(number, lambda *_: os._exit(0)) for number in _STOP_SIGNALS}
-    slow = threading.Timer(1.5, log.info, ["compiling the filters; later starts will be quick"])
-    slow.start()
-    hidden = _BLAS not in sys.modules
-    if hidden:
-        sys.modules[_BLAS] = None  # type: ignore[assignment]
-    try:
-        engine.warm_up()
-    finally:
-        if hidden:
-            del sys.modules[_BLAS]
-        slow.cancel()
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-    gc.freeze()  # or each full collection would walk through all of numba
 
 
 async def serve(settings: Settings) -> None:
     """Until cancelled, whereupon it drains and saves."""
     broker = settings.broker
     folder = settings.state.folder(broker.host if broker.url else "embedded", broker.port, broker.client_id)
+    warm_up(Engine(settings, Notices(), ""))
+    log.info("reading the store in %s", folder)
+    with exiting_on_signal():
+        format1.migrate(folder, settings)
     with Store(folder, broker.client_id) as store:
+        await adopt_settings(store, settings)
         daemon = Daemon(settings, store)
-        await daemon.recover()
+        await daemon.recorder.recover()
+        log.info("%d series resumed", len(daemon.engine))
         async with serve_http(settings.http, View(daemon.engine), daemon.status, daemon.notices) as page:
             log.info("the live page is at %s", page)
             try:
                 # The embedded broker starts last: what it accepts before we subscribe is lost.
                 async with nullcontext() if broker.url else daemon.host_broker():
-                    await daemon.stay_connected()
+                    await daemon.reconnector.run(daemon.connect_once, _LONGEST_PAUSE)
             finally:
                 await daemon.recorder.finish()
 
@@ -103,7 +66,7 @@ class Daemon:
         self._settings, self._broker, self._store = settings, broker, store
         self._status_topic = f"{OWN_PREFIX}/{client_id}/status"
         self.notices, self.status = Notices(), Status(broker.address, client_id)
-        self.engine = self._make_engine(settings)
+        self.engine, self.reconnector = Engine(settings, self.notices, self._status_topic), Reconnector(self.status)
         self.recorder = Recorder(self.engine, store, settings.state.replay_time, self.notices, self.status)
         self._subscriptions = Subscriptions(settings.subscriptions, settings.output.prefix, also=_PREFIXES)
         self._client = Client(
@@ -114,18 +77,10 @@ class Daemon:
             outbox=self.recorder.outbox,
             notices=self.notices,
         )
-        self._connections = 0
-
-    async def recover(self) -> None:
-        warm_up(self.engine)
-        log.info("reading the store in %s", self._store.folder)
-        await take_over(self._store, self._settings, self._make_engine)
-        self.recorder.recover()
-        log.info("%d series resumed", len(self.engine))
 
     @asynccontextmanager
     async def host_broker(self) -> AsyncIterator[None]:
-        from .transport.embedded import embedded_broker
+        from ..transport.embedded import embedded_broker
 
         async with embedded_broker(self._broker.embedded_port) as port:
             self._broker = self._broker.model_copy(update={"embedded_port": port})
@@ -133,25 +88,17 @@ class Daemon:
             log.info("no --broker was given, so the embedded one listens on %s", self._broker.address)
             yield
 
-    async def stay_connected(self) -> None:
-        pause, loop = _SHORTEST_PAUSE, asyncio.get_running_loop()
-        while True:
-            started = loop.time()
-            try:
-                async with connect(self._broker, self._client) as connection:
-                    if self._store.run.filters or not connection.resumed:
-                        await self._use(connection)
-                await self._discard_unknown_session()
-            except BrokerError as fault:
-                self._report(fault)
-                if isinstance(fault, HangUp):
-                    await self._look_for_takeover()
+    async def connect_once(self) -> None:
+        try:
+            async with connect(self._broker, self._client) as connection:
+                if self._store.run.filters or not connection.resumed:
+                    return await self._use(connection)
+            await self._discard_unknown_session()
+        except HangUp as fault:
+            self.reconnector.report(fault)
+            await self._look_for_takeover()
+        finally:
             self.recorder.outbox.rewind()
-            pause = _SHORTEST_PAUSE if loop.time() - started > _LONGEST_PAUSE else min(2 * pause, _LONGEST_PAUSE)
-            await asyncio.sleep(pause * random.uniform(0.5, 1))
-
-    def _make_engine(self, settings: EngineSettings) -> Engine:
-        return Engine(settings, self.notices, self._status_topic)
 
     async def _look_for_takeover(self) -> None:
         """MQTT 3.1.1 and Mosquitto 2.0.11 just hang up. A broker that is stopping would not let a stranger in."""
@@ -167,12 +114,10 @@ class Daemon:
             self.notices.refuse("session_lost", "", why)
 
     async def _use(self, connection: Connection) -> None:
-        self.status.connected, self.status.reconnects = True, self._connections
-        self._connections += 1
+        self.reconnector.connected()
         if self._client.keeps_session and self._store.run.filters and not connection.resumed:
             why = "the broker no longer has our session, so messages published while we were away are lost"
             self.notices.refuse("session_lost", "", why)
-        await self.recorder.make_room()
         relay = Relay(connection, self.recorder, self._subscriptions, self.status, self._overhear)
         reminder = asyncio.get_running_loop().call_later(self._broker.silence_warning, self._report_silence)
         try:
@@ -205,9 +150,10 @@ class Daemon:
             self.notices.refuse("subscription_denied", text, f"the broker refused it (code {codes[text]:#x})")
         if weak := [text for text in wanted if codes.get(text, 1) < self._broker.qos]:
             log.warning("the broker grants only QoS 0 on %s, so a restart loses messages", ", ".join(weak))
-        self.status.broker_fault = f"the broker denied the subscription to {', '.join(denied)}" if denied else ""
-        if not denied:
-            log.info("ready: subscribed to %s at %s as %s", ", ".join(wanted), self._broker.address, self._client.id)
+        if denied:
+            self.status.broker_fault = f"the broker denied the subscription to {', '.join(denied)}"
+        else:
+            self.reconnector.ready(f"to {', '.join(wanted)} at {self._broker.address} as {self._client.id}")
 
     def _announce(self, **payloads: bytes) -> None:
         if self._broker.announce:
@@ -217,20 +163,12 @@ class Daemon:
     def _overhear(self, message: PublishPacket) -> None:
         if message.topic != _DROPPED or not re.fullmatch(rb"\d{1,18}", message.payload):
             return
-        progress = self.recorder.journal.progress
+        progress = self.recorder.progress
         before = progress.dropped
         now = progress.dropped = self.status.broker_dropped = int(message.payload)
         if before is not None and (more := now - before if now >= before else now):  # it restarts with the broker
             why = "the broker dropped messages, ours or another client's: raise its max_queued_messages"
             self.notices.refuse("broker_dropped", "", why, count=more)
-
-    def _report(self, fault: BrokerError) -> None:
-        why = printable(f"{self._broker.address}: {fault}")
-        if fault.lasting and not self._connections:
-            raise Fatal(why) from None
-        if why != self.status.broker_fault:
-            log.warning("%s; trying again", why)
-        self.status.connected, self.status.broker_fault = False, why
 
     def _report_silence(self) -> None:
         why = "nothing has arrived since the start: check the filter, and that the broker's ACL lets us read it"

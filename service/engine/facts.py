@@ -1,0 +1,67 @@
+"""What one call to the engine found and decided: enough to repeat its effect without the messages."""
+
+import msgspec
+import numpy as np
+
+from ..jit import Ints, Records, kernel
+from ..payloads.readings import Source
+from .arrays import Array, copy_by_name
+from .lane import Lane
+from .records import CHANGED, ROW_BITS, ROW_MASK
+
+# What subscribers have been told of a series. Another release may filter differently, so a replay does not decide it.
+OUTCOME = np.dtype([("serial", "i8"), ("seq", "i8"), ("presence", "u1"), ("published", "?"), ("value", "f8")])
+
+
+class Added(msgspec.Struct):
+    serial: int
+    source: Source
+    topic: str
+
+
+class Readings(msgspec.Struct):
+    values: Array
+    # These have an entry for each message of the batch.
+    arrivals: memoryview
+    qos: bytes
+    retained: bytes
+
+
+class Facts(msgspec.Struct, omit_defaults=True):
+    now: float
+    disconnected_seconds: float
+    learnt: bytes = b""  # by the reader, about the sources
+    added: list[Added] = []
+    readings: Readings | None = None
+    outcomes: Array | None = None  # one for each reading, or else for each series whose timer ran out
+    evicted: list[int] = []  # serials
+    skipped: int = 0  # by every seq
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.learnt or self.added or self.outcomes or self.evicted or self.skipped)
+
+
+@kernel
+def _note(lane: int, watches: Records, all_series: Records, numbers: Ints, outcomes: Records) -> None:
+    for i, number in enumerate(numbers):
+        if number >> ROW_BITS == lane:
+            outcome, watch, series = outcomes[i], watches[number & ROW_MASK], all_series[number & ROW_MASK]
+            outcome.serial, outcome.seq, outcome.presence = watch.serial, watch.seq, watch.presence
+            outcome.published, outcome.value = series.published, series.value
+
+
+def note_outcomes(lanes: list[Lane], numbers: Ints) -> Array:
+    outcomes = np.empty(len(numbers), OUTCOME)
+    for lane in lanes:
+        _note(lane.number, lane.watches, lane.series, numbers, outcomes)
+    return Array.of(outcomes)
+
+
+def impose_outcomes(lanes: list[Lane], numbers: Ints, outcomes: Records) -> None:
+    for lane in lanes:
+        mine = numbers >> ROW_BITS == lane.number
+        rows, own = numbers[mine] & ROW_MASK, outcomes[mine]
+        for column in (lane.watches, lane.series):
+            copy_by_name(column, rows, own)
+        lane.marks[rows] |= CHANGED

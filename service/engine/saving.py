@@ -1,0 +1,107 @@
+"""Takes series' state out of a lane, and puts it into one that another release or other settings may have made."""
+
+import json
+
+import msgspec
+import numpy as np
+
+from ..jit import Ints, Records
+from ..pipeline.stage import Flag, Stage
+from ..table import Columns, clear
+from .arrays import Array, copy_by_name, fits
+from .lane import Lane
+from .records import CHANGED, MUTED
+
+
+class SavedStage(msgspec.Struct):
+    name: str
+    options: str  # those that differ from the defaults, so that a release may add one
+    version: int
+    columns: list[Array]
+
+    @classmethod
+    def of(cls, stage: Stage, columns: list[Array]) -> "SavedStage":
+        options = json.dumps(stage.model_dump(exclude_defaults=True), sort_keys=True)
+        return cls(type(stage).__name__, options, stage.state_version, columns)
+
+    def suits(self, stage: Stage, state: Columns) -> bool:
+        return (
+            self == SavedStage.of(stage, self.columns)
+            and len(state) == len(self.columns)
+            and all(map(fits, state, map(Array.read, self.columns)))
+        )
+
+
+class Saved(msgspec.Struct):
+    """Some series of one lane."""
+
+    records: list[Array]  # the engine's own
+    history: Array
+    clocks: Array
+    stages: list[SavedStage]  # those that have state
+
+
+def stateful(lane: Lane) -> list[tuple[Stage, Columns]]:
+    return [(stage, state) for stage, state in lane.pipeline.steps if state]
+
+
+def save(lane: Lane, rows: Ints) -> Saved:
+    return Saved(
+        [Array.of(lane.watches, rows), Array.of(lane.series, rows)],
+        Array.of(lane.history, rows),
+        Array.of(lane.pipeline.clocks, rows),
+        [SavedStage.of(stage, [Array.of(column, rows) for column in state]) for stage, state in stateful(lane)],
+    )
+
+
+def load(lane: Lane, rows: Ints, saved: Saved, chosen: Records | slice = slice(None)) -> bool:
+    """Fill the rows from the `chosen` saved series. False if the filters could not carry over, and were warmed."""
+    for array in saved.records:
+        for column in (lane.watches, lane.series):
+            copy_by_name(column, rows, array.read()[chosen])
+    _load_history(lane, rows, saved.history.read()[chosen])
+    _clear_filters(lane, rows)
+    copy_by_name(lane.pipeline.clocks, rows, saved.clocks.read()[chosen])
+    unused, matched = list(saved.stages), []
+    for stage, state in stateful(lane):
+        position = next((i for i, one in enumerate(unused) if one.suits(stage, state)), None)
+        matched.append(position)
+        if position is not None:
+            for column, array in zip(state, unused.pop(position).columns, strict=True):
+                copy_by_name(column, rows, array.read()[chosen])
+    carried = matched == [0] * len(saved.stages)  # the same stages, in the same order
+    if not carried:
+        _warm(lane, rows)
+    return carried
+
+
+def _oldest_first(remembered: Ints, size: int, wanted: int) -> tuple[Ints, Records]:
+    """For rings of this size: the slots of each one's newest points, up to `wanted`, and which slots are filled."""
+    count = np.minimum(remembered, min(size, wanted))[:, None]
+    return (remembered[:, None] - count + np.arange(wanted)) % size, np.arange(wanted) < count
+
+
+def _load_history(lane: Lane, rows: Ints, points: Records) -> None:
+    if points.shape[1] != (size := lane.history.shape[1]):
+        slots, filled = _oldest_first(lane.series["remembered"][rows], points.shape[1], size)
+        points, lane.series["remembered"][rows] = np.take_along_axis(points, slots, 1), filled.sum(1)
+    copy_by_name(lane.history, rows, points)
+
+
+def _clear_filters(lane: Lane, rows: Ints) -> None:
+    clear([lane.pipeline.clocks, *(column for _, state in lane.pipeline.steps for column in state)], rows)
+
+
+def _warm(lane: Lane, rows: Ints) -> None:
+    """Run the remembered readings through the whole pipeline: its stages must agree on the clock and the scale."""
+    pipeline, size = lane.pipeline, lane.history.shape[1]
+    stamped = pipeline.clocks["stamped"][rows]
+    held = pipeline.finish(rows)  # these have had no output yet, so they are not in the history
+    _clear_filters(lane, rows)
+    slots, filled = _oldest_first(lane.series["remembered"][rows], size, size)
+    points = lane.history[rows[:, None], slots]
+    read = filled & (points["flag"] != Flag.SETTLED)  # a settled output only repeats a reading
+    whose, points = np.nonzero(read)[0], points[read]
+    pipeline.feed(rows[whose], points["ts"].copy(), points["raw"].copy(), np.full(len(whose), MUTED), stamped[whose])
+    pipeline.feed(held["row"].astype(np.int64), *(held[name].copy() for name in ("ts", "raw", "tag", "stamped")))
+    lane.marks[rows] |= CHANGED

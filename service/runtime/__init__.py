@@ -1,0 +1,1 @@
+"""Keeps an engine running: the process, reconnecting, and the daemon's main loop."""
