@@ -41,6 +41,11 @@ def note_arrival(pace: Record, gap: float, arrival: float, change: float) -> Non
 
 
 @inline
+def is_always_fast(pace: Record) -> bool:
+    return bool(pace.count > 0 and pace.gaps.max() < SLOW_BURST)
+
+
+@inline
 def _interval(gaps: Floats) -> float:
     """The third shortest of the last eight gaps, unless that is only a burst among far longer ones."""
     recent = gaps[: GAPS // 2]

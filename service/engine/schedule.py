@@ -32,17 +32,23 @@ def is_quiet(pace: Record, back: int, size: float) -> bool:
 
 
 @kernel
-def period_if_due(pace: Record, size: float) -> float:
-    """The sensor's period, if it keeps a schedule and its last jump by `size` came no sooner than due; else 0."""
+def period_if_due(pace: Record, size: float, unseen: float) -> float:
+    """The sensor's period, if it keeps a schedule and its last jump by `size` came on it or late; else 0.
+
+    A gap may hold `unseen` periods whose messages are not in `pace`, so only beyond those does it count as late.
+    """
     back = last_jump(pace, size)
     if _only_switches(pace, back, size):
         return 0.0
     period, leeway = _likeliest_schedule(pace, back, size)
-    if not period or not _was_due(pace.gaps[back : pace.count], period, leeway):
+    if not period:
         return 0.0
-    # A device that reports often while it runs begins each run off its beat. A lone spike may too, after an outage.
-    off_beat = abs(pace.gaps[back] - period * np.rint(pace.gaps[back] / period)) > leeway
-    return 0.0 if back and off_beat and period < OFTEN else period
+    gaps = pace.gaps[back : pace.count]
+    if abs(gaps[0] - period * max(np.rint(gaps[0] / period), 1)) <= leeway:
+        return period
+    # A device that reports often while it runs begins each run off its beat, and its next readings agree.
+    begins_a_run = back > 0 and period < OFTEN
+    return period if not begins_a_run and _was_due(gaps, period, leeway, unseen) else 0.0
 
 
 @inline
@@ -88,7 +94,7 @@ def _log_odds(periods: float, jitter: float) -> float:
 
 
 @inline
-def _was_due(gaps: Floats, period: float, leeway: float) -> bool:
+def _was_due(gaps: Floats, period: float, leeway: float, unseen: float) -> bool:
     """Whether the first gap, which is the newest, is no shorter than the schedule asks. Only news is ever early.
 
     A short gap is excused if it makes up for a late message, or if it ends a period that an extra message split.
@@ -96,7 +102,7 @@ def _was_due(gaps: Floats, period: float, leeway: float) -> bool:
     elapsed = 0.0
     for messages, gap in enumerate(gaps, 1):
         elapsed += gap
-        if elapsed >= messages * period - leeway or (abs(elapsed - period) <= leeway < gaps[0] / 2):
+        if elapsed >= (messages + unseen) * period - leeway or (abs(elapsed - period) <= leeway < gaps[0] / 2):
             return True
         if gap >= period - leeway:
             break

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..jit import Ints, Record, Records, inline, kernel
 from ..pipeline.stage import SAMPLE, Flag
-from .pace import BURST, SLOW_BURST, note_arrival
+from .pace import BURST, is_always_fast, note_arrival
 from .records import ROW_BITS, ROW_MASK, Presence
 from .schedule import OFTEN, is_quiet, last_jump, period_if_due
 
@@ -110,12 +110,16 @@ def time_held_readings(
         if reading.series >> ROW_BITS != lane:
             continue
         watch, series = watches[reading.series & ROW_MASK], all_series[reading.series & ROW_MASK]
-        # A fast sensor's usual timer is short already.
-        if series.held_by and watch.settle_at < np.inf and (watch.cached or series.arrivals.interval >= SLOW_BURST):
+        # Finding a schedule takes some microseconds, and a fast sensor's usual timer is short already.
+        if series.held_by and watch.settle_at < np.inf and not is_always_fast(series.arrivals):
             size = series.held_by / 2
-            # Behind a cache, the schedule may show in all the messages or only in those that bring news.
-            period = max(period_if_due(series.arrivals, size), period_if_due(series.news, size))
-            pace = series.news if watch.cached else series.arrivals
+            if watch.cached:
+                # The schedule may show among all messages, where other fields' reports blur it, or only among those
+                # with news, where it lacks every heartbeat that repeated the reading.
+                pace = series.news
+                period = max(period_if_due(series.arrivals, size, 1.0), period_if_due(pace, size, np.inf))
+            else:
+                pace, period = series.arrivals, period_if_due(series.arrivals, size, 0.0)
             wait = _INTERVALS_TO_SETTLE * period if period else _time_to_take_back(pace, size)
             watch.settle_at = min(series.sampled + max(wait, policy.min_interval), watch.expire_at)
             earliest = min(earliest, watch.settle_at)

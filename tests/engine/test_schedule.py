@@ -114,12 +114,12 @@ def test_a_spike_on_schedule_is_never_published(period, faults):
 
 
 @pytest.mark.parametrize("pipeline", [[Wary()], "auto", "3"], ids=["wary", "auto", "3"])
-@pytest.mark.parametrize("spacing", [0, 0.05, 0.3, 1])
 @pytest.mark.parametrize("silence", [1, 6])
-def test_the_spike_after_six_buffered_readings_is_not_published(pipeline, spacing, silence):
-    before = 600.0 * np.arange(30)
-    burst = before[-1] + 600 * silence + spacing * np.arange(6)
-    times = [*before, *burst, *(burst[0] + 600 * np.arange(1, 4))]
+@pytest.mark.parametrize(("period", "spacing"), [(5, 0.3), (600, 0), (600, 0.05), (600, 0.3), (600, 1)])
+def test_the_spike_after_six_buffered_readings_is_not_published(pipeline, spacing, silence, period):
+    before = period * np.arange(30.0)
+    burst = before[-1] + period * silence + spacing * np.arange(6)
+    times = [*before, *burst, *(burst[0] + period * np.arange(1, 4))]
     values = np.random.default_rng(5).normal(20, 0.2, len(times))
     values[36] = SPIKE
     assert not play(zip(times, values, strict=True), pipeline=pipeline).spikes()
@@ -159,6 +159,15 @@ def test_a_lasting_change_behind_a_cache_shows_and_its_copies_keep_it_alive(sett
     assert rig.shown_at(1300) < 21 < rig.shown_at(1600) == rig.shown_at(5000)
     assert rig.log[-1]["at"] > 4900
     assert rig.availability(f"{STUDY}/temperature") == ["online"]
+
+
+@pytest.mark.parametrize("heartbeat", [None, 300, 3600])
+@pytest.mark.parametrize("other_reports", [0, 400])
+def test_changes_show_behind_a_cache(heartbeat, other_reports):
+    rng = np.random.default_rng(7)
+    edges = switches(rng, 20, (130, 900), (1000, 9000))
+    messages = bridged(on_change(rng, edges, heartbeat, noise=5), rng.uniform(1, edges[-1], other_reports).tolist())
+    assert missed(Watched(f"{STUDY}/temperature", pipeline=[Wary()]).play(STUDY, messages), edges) == 0
 
 
 @pytest.mark.parametrize("settle", ["auto", "30s"])
