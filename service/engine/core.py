@@ -15,7 +15,7 @@ from .arrays import Array
 from .directory import Directory
 from .discovery import Discovery
 from .facts import OUTCOME, Facts, Readings, impose_outcomes, note_outcomes
-from .intake import room_for, take_in
+from .intake import columns_for, take_in
 from .lane import Lane
 from .naming import availability_topic
 from .records import CHANGED, ROW_BITS, Presence, Tally
@@ -204,27 +204,19 @@ class Engine:
         arrivals = np.frombuffer(batch.arrivals).copy()
         messages = arrivals, np.frombuffer(batch.qos, np.uint8), np.frombuffer(batch.retained, np.uint8)
         for lane in directory.lanes_of(readings["series"]):
-            samples, changes = room_for(count), np.empty((count, 2), np.int64)
-            state, admitted = (lane.watches, lane.series, lane.marks), lane.pipeline.admit(readings["value"].copy())
-            taken, changed, earliest = take_in(
-                lane.number,
-                lane.policy,
-                state,
-                readings,
-                admitted,
-                messages,
-                self.disconnected_seconds,
-                samples,
-                changes,
-                self.tally,
+            samples = columns_for(lane.pipeline.admit(readings["value"].copy()))
+            state, changes = (lane.watches, lane.series, lane.marks), np.empty((count, 2), np.int64)
+            away = self.disconnected_seconds
+            changed, earliest = take_in(
+                lane.number, lane.policy, state, readings, messages, away, samples, changes, self.tally
             )
-            self._wake_at(earliest + self.disconnected_seconds)
             started = perf_counter()
-            results = lane.pipeline.feed(*(column[:taken] for column in samples))
+            results = lane.pipeline.feed(*samples)
             self.stage_seconds += perf_counter() - started
             if not lane.pipeline.delay:
-                due = time_held_readings(lane.number, lane.policy, lane.watches, lane.series, readings, results.outputs)
-                self._wake_at(due + self.disconnected_seconds)
+                held = time_held_readings(lane.policy, lane.watches, lane.series, samples[0], results.outputs)
+                earliest = min(earliest, held)
+            self._wake_at(earliest + away)
             published += lane.publish(results, self.tally, publish)
             if changed and publish:
                 published.append(self._availability(lane, changes[:changed].tolist()))

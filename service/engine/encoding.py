@@ -8,7 +8,7 @@ import msgspec
 
 from ..jit import Floats, Ints, Records
 from ..pipeline.stage import TRAIL_LENGTH, Flag, Stage
-from .release import FLAG, POSITION, SEQ, VALUE
+from .outputs import FLAG, POSITION, SEQ, VALUE
 from .settings import Output
 
 FLAG_NAMES = {flag.value: flag.name.lower() for flag in Flag}
@@ -24,7 +24,7 @@ class Format:
         self._stage_names = list(accumulate((stage.label for stage in stages[:TRAIL_LENGTH]), "{},{}".format))
 
     def encode(self, floats: Floats, ints: Ints, samples: Records) -> list[bytes]:
-        """One payload for each output that `release` put in the columns."""
+        """One payload for each output that `choose_outputs` put in the columns."""
         if self._bare:
             return _encoder.encode_lines(floats[VALUE].tolist()).splitlines()
         flags = map(FLAG_NAMES.__getitem__, ints[FLAG].tolist())

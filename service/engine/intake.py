@@ -14,9 +14,10 @@ _WILD = 3600.0  # seconds by which a lone stamp may stray before it is disbeliev
 _SHORTEST_PROOF = 0.5  # seconds between two arrivals that can show how fast a clock runs
 
 
-def room_for(count: int) -> tuple[Records, ...]:
-    """Empty columns for the arguments of `Pipeline.feed`. The engine tags each sample with its QoS."""
-    return np.empty(count, np.int64), np.empty(count), np.empty(count), np.empty(count, np.int64), np.empty(count, bool)
+def columns_for(admitted: Floats) -> tuple[Records, ...]:
+    """The arguments of `Pipeline.feed`, with a place for each reading, for `take_in` to complete."""
+    count = len(admitted)
+    return np.empty(count, np.int64), np.empty(count), admitted, np.empty(count, np.int64), np.empty(count, bool)
 
 
 @inline
@@ -62,30 +63,32 @@ def take_in(
     policies: Records,
     state: tuple[Records, Records, NDArray[np.uint8]],
     readings: Records,
-    admitted: Floats,
     messages: tuple[Floats, NDArray[np.uint8], NDArray[np.uint8]],
-    deaf: float,
+    disconnected_seconds: float,
     samples: tuple[Records, ...],
     changes: Ints,
     tally: Ints,
-) -> tuple[int, int, float]:
-    """Fill `samples` from this lane's readings, and `changes` with `(row, presence)` where a series comes or goes.
+) -> tuple[int, float]:
+    """Make samples of this lane's readings, and fill `changes` with `(row, presence)` where a series comes or goes.
 
-    Returns how many there are of each, and the earliest deadline that was set.
+    Each sample is tagged with its QoS. Any other reading becomes missing, and one of another lane gets the row -1.
+    Returns how many changes there are, and the earliest deadline that was set.
     """
     policy, (watches, all_series, marks) = policies[0], state
     arrivals, qos, retained = messages
     rows, times, raws, tags, stamps = samples
     taken, changed, earliest = 0, 0, np.inf
     for i, reading in enumerate(readings):
+        value, raws[i], rows[i] = raws[i], np.nan, -1
         if reading.series >> ROW_BITS != lane:
             continue
-        row, message, value, stamp = reading.series & ROW_MASK, reading.message, admitted[i], reading.stamp
+        row = rows[i] = reading.series & ROW_MASK
+        message, stamp = reading.message, reading.stamp
         watch, series, arrival = watches[row], all_series[row], arrivals[message]
-        presence = watch.presence
+        presence, now = watch.presence, arrival - disconnected_seconds
         marks[row] |= CHANGED
         if not watch.heard:
-            watch.heard = arrival - deaf
+            watch.heard = now
         if reading.value == OFFLINE:
             presence = Presence.OFFLINE.value
         elif retained[message] and _is_old_news(watch, series, stamp):
@@ -97,10 +100,10 @@ def take_in(
                 presence = Presence.OFFLINE.value
         elif _is_echo(watch, series, value, stamp, reading.trusted, arrival):
             tally[Tally.REPEATS.value] += 1
-        elif is_cached_copy(policy, watch, series, value, arrival - deaf):
+        elif is_cached_copy(policy, watch, series, value, now):
             tally[Tally.REPEATS.value] += 1
-            note_message(watch, series, 0.0, arrival, arrival - deaf)
-            restart_timers(policy, watch, series, arrival - deaf, False)
+            note_message(watch, series, 0.0, arrival, now)
+            restart_timers(policy, watch, series, now, False)
             earliest = min(earliest, watch.settle_at, watch.expire_at)
             series.missing, presence = 0, presence if retained[message] else Presence.ONLINE.value
         else:
@@ -109,16 +112,16 @@ def take_in(
             if stamped and _is_wild(series, stamp, arrival):
                 tally[Tally.WILD_STAMPS.value] += 1
                 ts = series.ts + arrival - series.arrival
-            note_message(watch, series, value - series.raw, arrival, arrival - deaf)
+            note_message(watch, series, value - series.raw, arrival, now)
             series.unsettled = series.samples > 0 and value != series.raw
             series.ts, series.raw, series.stamp, series.arrival = ts, value, stamp, arrival
             series.samples, series.missing = series.samples + 1, 0
             series.qos = min(qos[message], 1) if policy.qos < 0 else policy.qos
-            restart_timers(policy, watch, series, arrival - deaf, True)
+            restart_timers(policy, watch, series, now, True)
             earliest = min(earliest, watch.settle_at, watch.expire_at)
             if not retained[message]:
                 presence = Presence.ONLINE.value
-            rows[taken], times[taken], raws[taken], tags[taken], stamps[taken] = row, ts, value, series.qos, stamped
+            times[i], raws[i], tags[i], stamps[i] = ts, value, series.qos, stamped
             taken += 1
         if presence != watch.presence:
             watch.presence = changes[changed, 1] = presence
@@ -127,4 +130,4 @@ def take_in(
             if presence == Presence.OFFLINE:
                 watch.settle_at = watch.expire_at = np.inf
     tally[Tally.SAMPLES.value] += taken
-    return taken, changed, earliest
+    return changed, earliest

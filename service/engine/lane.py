@@ -17,8 +17,8 @@ from ..pipeline.spec import stages_for, treats
 from ..pipeline.stage import Stage
 from ..table import Table
 from .encoding import Format, encode_curve
+from .outputs import POSITION, QOS, RAW, ROW, choose_outputs
 from .records import MUTED, POINT, POLICY, SERIES, WATCH
-from .release import POSITION, QOS, RAW, ROW, release
 from .settings import OWN_PREFIX, EngineSettings, Output, Rule, Silence
 from .silence import last_readings
 
@@ -104,7 +104,7 @@ class Lane:
         samples, curves = results
         floats, ints = np.empty((RAW + 1, len(samples))), np.empty((POSITION + 1, len(samples)), np.int64)
         state = self.watches, self.series, self.history
-        count, acknowledged = release(self.policy, state, samples, floats, ints, tally)
+        count, acknowledged = choose_outputs(self.policy, state, samples, floats, ints, tally)
         if not encode:
             return []
         if count < len(samples):

@@ -7,7 +7,7 @@ import numpy as np
 from ..jit import Ints, Record, Records, inline, kernel
 from ..pipeline.stage import SAMPLE, Flag
 from .pace import BURST, is_always_fast, note_arrival
-from .records import ROW_BITS, ROW_MASK, Presence
+from .records import Presence
 from .schedule import OFTEN, is_quiet, last_jump, period_if_due
 
 _INTERVALS_TO_SETTLE = 5
@@ -94,9 +94,7 @@ def _time_to_take_back(pace: Record, size: float) -> float:
 
 
 @kernel
-def time_held_readings(
-    lane: int, policies: Records, watches: Records, all_series: Records, readings: Records, outputs: Records
-) -> float:
+def time_held_readings(policies: Records, watches: Records, all_series: Records, rows: Ints, outputs: Records) -> float:
     """Set the settle timer anew where the filters held a series' newest reading back. Returns the earliest deadline.
 
     On schedule such a reading is likely a spike, and the next one will tell. Off it, the device is reporting a change.
@@ -106,10 +104,10 @@ def time_held_readings(
         all_series[output.row].held_by = abs(output.raw - output.value) if output.flag == Flag.OUTLIER else 0.0
     if not math.isnan(policy.settle) or policy.never_falls:
         return earliest
-    for reading in readings:
-        if reading.series >> ROW_BITS != lane:
+    for row in rows:
+        if row < 0:
             continue
-        watch, series = watches[reading.series & ROW_MASK], all_series[reading.series & ROW_MASK]
+        watch, series = watches[row], all_series[row]
         # Finding a schedule takes some microseconds, and a fast sensor's usual timer is short already.
         if series.held_by and watch.settle_at < np.inf and not is_always_fast(series.arrivals):
             size = series.held_by / 2

@@ -15,7 +15,7 @@ from ..table import Columns
 from .stage import Stage
 
 _BANDWIDTHS = 2.0, 5.0, 12.0, 30.0, 75.0, 200.0  # in samples
-_FLICKER = 0.02  # no reading is believed more than this short of fully, so a long run cannot make the curve deaf
+_FLICKER = 0.02  # readings count as this far from 0 and 1, so that a long run does not slow the next change
 _SWITCHING = 0.01  # the chance at each sample that another bandwidth has become the right one
 _TYPICAL_WEIGHT = 0.1  # of a sample, which is p (1 - p)
 _LONGEST_GAP = 1000.0  # in typical gaps: all is forgotten by then

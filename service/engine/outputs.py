@@ -42,7 +42,7 @@ def _still_stands(series: Record, sample: Record) -> bool:
 
 
 @kernel
-def release(
+def choose_outputs(
     policies: Records,
     state: tuple[Records, Records, Records],
     samples: Records,
