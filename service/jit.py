@@ -2,7 +2,11 @@
 
 import hashlib
 import os
+import re
+import shutil
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -22,6 +26,17 @@ Record = Any  # one element of a structured array; kernels read its fields by na
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _KERNEL_SOURCES = ("jit.py", "ring.py", "filters/*.py", "spline/*.py", "pipeline/**/*.py", "engine/*.py")
+_CACHE_NAME = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{8})?")  # hashes of the sources, and of where they are installed
+_UNUSED = 30 * 86400  # seconds
+
+
+def _remove_old_caches(own: Path) -> None:
+    """Those of earlier releases here. Another installation's stays for as long as it is in use."""
+    for other in own.parent.iterdir():
+        if other != own and (name := _CACHE_NAME.fullmatch(other.name)):
+            with suppress(OSError):  # another process may be removing it too
+                if own.name.endswith(name[1] or "") or other.stat().st_mtime < time.time() - _UNUSED:
+                    shutil.rmtree(other)
 
 
 def _cache_folder() -> Path | None:
@@ -30,9 +45,12 @@ def _cache_folder() -> Path | None:
     for pattern in _KERNEL_SOURCES:
         for source in sorted(Path(__file__).parent.glob(pattern)):
             digest.update(source.read_bytes())
-    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("planish")) / digest.hexdigest()[:16]
+    name = f"{digest.hexdigest()[:16]}-{hashlib.sha256(os.fsencode(__file__)).hexdigest()[:8]}"
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("planish")) / name
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        os.utime(folder)
+        _remove_old_caches(folder)
     except OSError:
         return None
     return folder if os.access(folder, os.W_OK) else None

@@ -12,7 +12,9 @@ from ..state.receipts import Receipts
 from ..state.recorder import Recorder
 from ..status import Status
 from ..transport.connection import Connection
+from ..transport.faults import BrokerError
 from ..transport.inbox import BATCH
+from ..transport.states import State
 from ..transport.subscriptions import Subscriptions
 from .acknowledger import Acknowledger
 
@@ -57,6 +59,10 @@ class Relay:
                 await self._listen(_RETRY)
             elif connection.inbox:
                 await self._step()
+            elif connection.state is State.OVERRUN:
+                await recorder.syncer.wait()
+                await connection.publish()
+                raise BrokerError("more QoS 1 input came than fits in memory; connecting again to fetch the rest")
             else:
                 await connection.wait(min(_LONGEST_SLEEP, max(0, recorder.engine.next_timer - time.time())))
                 if not connection.inbox and not connection.fault:

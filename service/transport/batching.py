@@ -8,7 +8,6 @@ import math
 import socket
 import sys
 import time
-from collections import deque
 from collections.abc import Sequence
 from typing import cast
 
@@ -17,37 +16,29 @@ from mqtt5 import PubAckPacket, PublishPacket, QoS
 
 from ..messages import Publications
 from ..state.outbox import part
-from .connection import OFFLINE, Client, Connection
+from .connection import OFFLINE, RECEIVE_MAXIMUM, Client, Connection
 from .faults import BrokerError, hang_up, network_fault, no_answer, refusal, words
 from .framing import Framer, acknowledgement, publish_packets
 from .settings import BrokerSettings
+from .states import MAY_SEND, Event, State
 from .tls import tls_context
 
-_RECEIVE_MAXIMUM = 65534  # 65,535 is the default, which is left unsaid, and then Mosquitto keeps to 20
 _LARGEST_WINDOW = 16384  # unacknowledged outputs, whatever the broker allows
-_CONFIRM_AFTER = 0.05  # seconds from an acknowledgement to the ping that proves the broker has read it
-_MOST_UNCONFIRMED = 30000  # well below the 65,535 packet ids, so that an id names one message when a session resumes
 _ACCEPTED = mqtt5.PubAckReasonCode.SUCCESS, mqtt5.PubAckReasonCode.NO_MATCHING_SUBSCRIBERS
 _ANSWER_TIME = 1e-4  # seconds in which a nearby broker answers much of a window; the loop has no timer so fine
 _PING = mqtt5.PingReqPacket().write()
 
 
 class BatchingConnection(Connection, asyncio.Protocol):
-    defers_acknowledgement = True
-
     def __init__(self, settings: BrokerSettings, client: Client) -> None:
         super().__init__(settings, client)
         self._framer = Framer(client.largest_payload, self._count_oversized, self._count_garbled)
         self._transport: asyncio.Transport | None = None
-        self._terms: mqtt5.ConnAckPacket | None = None
+        self._terms = mqtt5.ConnAckPacket()
         self._granted: list[int] | None = None
         self._window = 0
         self._reading = self._writable = True
-        self._overrun = False
         self._heard = self._loop.time()
-        self._acknowledged = self._proved = self._mark = 0
-        self._pings: deque[tuple[int, int]] = deque()  # the count of acknowledgements and the mark before each
-        self._confirming = False
         self._watchdog: asyncio.TimerHandle | None = None
 
     async def open(self) -> None:
@@ -59,20 +50,21 @@ class BatchingConnection(Connection, asyncio.Protocol):
             password=password.encode() if password else None,
             clean_start=not client.keeps_session,  # Mosquitto never saves a session that began with a clean start
             will=mqtt5.Will(client.will_topic, payload=OFFLINE, retain=True) if client.will_topic else None,
-            receive_max=_RECEIVE_MAXIMUM,
+            receive_max=RECEIVE_MAXIMUM,
             keep_alive=math.ceil(settings.keep_alive),
             session_expiry_interval=int(settings.session_expiry) if client.keeps_session else 0,
         )
         await self._loop.create_connection(lambda: self, settings.host, settings.port, ssl=tls_context(settings))
         self._write(hello.write())
-        while not self._terms:
+        while self.state not in MAY_SEND:  # or the fault is raised
             await self.wait()
         period = min(settings.keep_alive, self._terms.server_keep_alive or math.inf)
         self._watchdog = self._loop.call_later(period / 2, self._keep_alive, period)
 
     async def close(self) -> None:
-        if self._transport and self._terms and not self.fault:
+        if self.state in MAY_SEND:
             self._write(mqtt5.DisconnectPacket().write())
+            self._happened(Event.SAID_GOODBYE)
             self._read(True)  # closing with input unread would reset the connection, and the goodbye might be lost
             deadline = self._loop.time() + 1
             while not self.fault and self._loop.time() < deadline:
@@ -88,24 +80,19 @@ class BatchingConnection(Connection, asyncio.Protocol):
             await self.wait()
         return self._granted
 
-    def send(self, acknowledging: Sequence[int] = (), mark: int = 0) -> None:
-        if self.fault:
-            return
-        acknowledgements = list(map(acknowledgement, acknowledging))
-        if acknowledgements:
-            self._acknowledged, self._mark = self._acknowledged + len(acknowledgements), mark
-            if not self._confirming:
-                self._confirming = True
-                self._loop.call_later(_CONFIRM_AFTER, self._ping)
+    def _transmit(self, acknowledging: Sequence[int]) -> None:
         packets: list[bytes] = []
         for packet_ids, group in self.outbox.take(self._window):
             packets += self._encode(packet_ids, group)
-        self._write(b"".join(packets + acknowledgements))
+        packets += map(acknowledgement, acknowledging)
+        self._write(b"".join(packets))
+
+    def _transmit_ping(self) -> None:
+        self._write(_PING)
 
     @property
     def congested(self) -> bool:
-        unconfirmed = self._acknowledged - self._proved
-        return self.outbox.sent < self.outbox.added or not self._writable or unconfirmed > _MOST_UNCONFIRMED
+        return super().congested or not self._writable
 
     async def gather(self, seconds: float) -> None:
         self._read(False)
@@ -113,8 +100,6 @@ class BatchingConnection(Connection, asyncio.Protocol):
         await super().gather(seconds)
 
     async def wait(self, timeout: float = math.inf) -> None:
-        if self._overrun and not self.inbox and self.outbox.delivered == self.outbox.added:
-            self._fail(BrokerError("more QoS 1 input came than fits in memory; connecting again to fetch the rest"))
         self._read(self._writable or not self.inbox.is_full)
         self._prompt_broker()
         await super().wait(timeout)
@@ -126,7 +111,7 @@ class BatchingConnection(Connection, asyncio.Protocol):
         if error and not isinstance(error, ConnectionError):
             self._fail(network_fault(error))
         else:
-            self._fail(hang_up(self._client.id) if self._terms else no_answer())
+            self._fail(no_answer() if self.state is State.CONNECTING else hang_up(self._client.id))
 
     def pause_writing(self) -> None:
         self._writable = False
@@ -141,7 +126,7 @@ class BatchingConnection(Connection, asyncio.Protocol):
             packets, size = self._framer.feed(data)
         except BrokerError as fault:
             return self._fail(fault)
-        messages, in_flight = [], self.outbox.in_flight
+        messages, in_flight, ending = [], self.outbox.in_flight, None
         awaited = len(in_flight)
         for packet in packets:
             if type(packet) is PublishPacket:
@@ -150,10 +135,14 @@ class BatchingConnection(Connection, asyncio.Protocol):
                 number = in_flight.pop(packet.packet_id, None)
                 if packet.reason_code not in _ACCEPTED and number is not None:
                     self._count_denial(self.outbox.topic(number), words(packet.reason_code))
+            elif type(packet) is mqtt5.DisconnectPacket:
+                ending = packet
             else:
                 self._handle(packet)
         if messages:
             self._receive(messages, size)
+        if ending:  # only now, or the messages before it would be turned away
+            self._handle(ending)
         if (answered := awaited - len(in_flight)) and self.outbox.sent < self.outbox.added:
             self.send()
             if answered < self._window / 2 and self.outbox.sent < self.outbox.added:
@@ -165,15 +154,6 @@ class BatchingConnection(Connection, asyncio.Protocol):
         elif not self._writable and self.inbox.is_full:
             self._read(False)
 
-    def _receive(self, messages: list[PublishPacket], size: int) -> None:
-        """The broker's answers lie behind its messages, so reading must go on even when there is no room for them."""
-        if self._overrun or self.inbox.is_full:
-            if lost := [message for message in messages if not message.packet_id]:
-                self._count_overload(lost[0].topic, len(lost))
-            self._overrun |= len(lost) < len(messages)  # the broker keeps these, and none may overtake them
-        else:
-            self.inbox.add(messages, time.time(), size)
-
     def _handle(self, packet: "mqtt5.Packet") -> None:
         match packet:
             case mqtt5.ConnAckPacket() if code := int(packet.reason_code):
@@ -181,10 +161,11 @@ class BatchingConnection(Connection, asyncio.Protocol):
             case mqtt5.ConnAckPacket():
                 self._terms, self.resumed = packet, packet.session_present
                 self._window = min(packet.receive_max, _LARGEST_WINDOW)
+                self._happened(Event.ACCEPTED)
             case mqtt5.SubAckPacket():
                 self._granted = [int(code) for code in packet.reason_codes]
-            case mqtt5.PingRespPacket() if self._pings:
-                self._proved, self.confirmed = self._pings.popleft()
+            case mqtt5.PingRespPacket():
+                self._ping_answered()
             case mqtt5.DisconnectPacket(reason_code=mqtt5.DisconnectReasonCode.SESSION_TAKEN_OVER):
                 why = f"another client took the id {self._client.id}: give each its own broker.client_id"
                 self._notices.refuse("takeover", "", why)
@@ -195,7 +176,6 @@ class BatchingConnection(Connection, asyncio.Protocol):
 
     def _encode(self, packet_ids: list[int], group: Publications) -> list[bytes]:
         """Leaves out what cannot be sent: a broker would hang up on it, and again on every later attempt."""
-        assert self._terms
         try:
             packets = publish_packets(packet_ids, group, self._terms)
         except ValueError as error:
@@ -217,11 +197,6 @@ class BatchingConnection(Connection, asyncio.Protocol):
         elif not self.fault:
             self._ping()
             self._watchdog = self._loop.call_later(period / 2, self._keep_alive, period)
-
-    def _ping(self) -> None:
-        self._confirming = False
-        self._pings.append((self._acknowledged, self._mark))
-        self._write(_PING)
 
     def _prompt_broker(self) -> None:
         """Mosquitto holds small packets back until TCP acknowledges the last one, which Linux may put off for 40 ms."""

@@ -19,9 +19,9 @@ async def connect(settings: BrokerSettings, client: Client | None = None) -> Asy
     if settings.speaks_mqtt5 and settings.parts.scheme in ("mqtt", "mqtts"):
         connection = BatchingConnection(settings, client or Client())
     else:
-        from .compatible import CompatibleConnection
+        from .via_aiomqtt import AiomqttConnection
 
-        connection = CompatibleConnection(settings, client or Client())
+        connection = AiomqttConnection(settings, client or Client())
     try:
         try:
             async with asyncio.timeout(_PATIENCE):

@@ -3,9 +3,13 @@
 import asyncio
 import math
 import secrets
+import time
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+
+from mqtt5 import PublishPacket
 
 from ..messages import Publications
 from ..notices import Notices
@@ -13,8 +17,13 @@ from ..state.outbox import Outbox
 from .faults import BrokerError
 from .inbox import Inbox
 from .settings import BrokerSettings
+from .states import MAY_RECEIVE, MAY_SEND, TRANSITIONS, Event, State
 
 ONLINE, OFFLINE = b"online", b"offline"
+RECEIVE_MAXIMUM = 65534  # 65,535 is the default, which is left unsaid, and then Mosquitto keeps to 20
+
+_CONFIRM_AFTER = 0.05  # seconds from an acknowledgement to the ping that proves the broker has read it
+_MOST_UNCONFIRMED = 30000  # well below the 65,535 packet ids, so that an id names one message when a session resumes
 
 
 @dataclass
@@ -30,16 +39,20 @@ class Client:
 
 
 class Connection(ABC):
-    defers_acknowledgement = False
+    defers_acknowledgement = True  # or else each message is acknowledged as it arrives
 
     def __init__(self, settings: BrokerSettings, client: Client) -> None:
         self.inbox, self.outbox = Inbox(), client.outbox
         self.resumed = False  # the broker still had our session
         self.confirmed = 0  # the latest mark given to `send` whose acknowledgements the broker is known to have read
-        self.fault: BrokerError | None = None
+        self.state = State.CONNECTING
+        self.fault: BrokerError | None = None  # why it is closed
         self._settings, self._client, self._notices = settings, client, client.notices
         self._loop = asyncio.get_running_loop()
         self._waiter = self._loop.create_future()
+        self._acknowledged = self._proved = self._mark = 0
+        self._pings: deque[tuple[int, int]] = deque()  # the count of acknowledgements and the mark before each
+        self._next_ping: asyncio.TimerHandle | None = None
 
     @abstractmethod
     async def open(self) -> None: ...
@@ -53,13 +66,24 @@ class Connection(ABC):
         """Returns a code for each filter: the QoS granted, or 0x80 and above for a denial."""
 
     @abstractmethod
+    def _transmit(self, acknowledging: Sequence[int]) -> None: ...
+
+    @abstractmethod
+    def _transmit_ping(self) -> None: ...
+
     def send(self, acknowledging: Sequence[int] = (), mark: int = 0) -> None:
         """Write as much of the outbox as the broker will take; the rest follows by itself."""
+        if self.state not in MAY_SEND:
+            return
+        if acknowledging:
+            self._acknowledged, self._mark = self._acknowledged + len(acknowledging), mark
+            self._next_ping = self._next_ping or self._loop.call_later(_CONFIRM_AFTER, self._ping)
+        self._transmit(acknowledging)
 
     @property
     def congested(self) -> bool:
         """More output would only pile up."""
-        return self.outbox.sent < self.outbox.added
+        return self.outbox.sent < self.outbox.added or self._acknowledged - self._proved > _MOST_UNCONFIRMED
 
     async def publish(self, *groups: Publications) -> None:
         """Return once the broker has these, and all that went before."""
@@ -89,13 +113,35 @@ class Connection(ABC):
         if not self._waiter.done():
             self._waiter.set_result(None)
 
-    def _fail(self, fault: BrokerError) -> None:
-        self.fault = self.fault or fault
+    def _happened(self, event: Event) -> None:
+        self.state = TRANSITIONS[self.state].get(event, self.state)
         self._wake()
 
-    def _count_overload(self, topic: str, count: int) -> None:
-        why = "input outruns the outputs or the disk, and the 32 MiB that may wait in memory are full"
-        self._notices.refuse("overload", topic, why, count=count)
+    def _fail(self, fault: BrokerError) -> None:
+        self.fault = self.fault or fault
+        self._happened(Event.ENDED)
+
+    def _receive(self, messages: list[PublishPacket], size: int) -> None:
+        """The broker's answers lie behind its messages, so reading must go on even when there is no room for them."""
+        if self.state in MAY_RECEIVE and not self.inbox.is_full:
+            return self.inbox.add(messages, time.time(), size)
+        lost = [message for message in messages if not (message.packet_id and self.defers_acknowledgement)]
+        if lost:
+            why = "input outruns the outputs or the disk, and the 32 MiB that may wait in memory are full"
+            self._notices.refuse("overload", lost[0].topic, why, count=len(lost))
+        if len(lost) < len(messages):
+            self._happened(Event.OVERFLOWED)
+
+    def _ping(self) -> None:
+        self._next_ping = None
+        if self.state in MAY_SEND:
+            self._pings.append((self._acknowledged, self._mark))
+            self._transmit_ping()
+
+    def _ping_answered(self) -> None:
+        if self._pings:
+            self._proved, self.confirmed = self._pings.popleft()
+        self._wake()
 
     def _count_oversized(self, topic: str) -> None:
         why = f"the payload is larger than limits.payload_bytes ({self._client.largest_payload})"

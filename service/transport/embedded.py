@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from ..notices import Fatal
+from .amqtt_fixes import FixedBroker
 from .faults import network_fault
-from .mended import MendedBroker
 
 HOST = "127.0.0.1"
 
@@ -23,7 +23,7 @@ async def embedded_broker(port: int) -> AsyncIterator[int]:
         raise Fatal(f"cannot start the embedded broker on {HOST}:{port}: {network_fault(error)}. {advice}") from None
     for talkative in ("amqtt", "transitions"):
         logging.getLogger(talkative).setLevel(logging.CRITICAL)
-    broker = MendedBroker()
+    broker = FixedBroker()
     clients: dict[asyncio.Task[None], asyncio.StreamWriter] = {}
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

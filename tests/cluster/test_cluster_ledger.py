@@ -1,12 +1,18 @@
 """Snapshots in JetStream, and who may replace them."""
 
+import sqlite3
+import tomllib
+from contextlib import closing
+
 import pytest
 
 from planish.engine import Engine, EngineSettings
 from planish.messages import Batch
-from planish.notices import Notices
+from planish.notices import Fatal, Notices
 from planish.transport.settings import BrokerSettings
 from tests.cluster.rig import Cluster, nats
+from tests.delivery.stores import ARCHIVES, CONFIG, STEPS, unpack
+from tests.engine.rig import Rig
 
 from planish.cluster.ledger import Ledger  # isort: skip
 from planish.cluster.link import connect  # isort: skip
@@ -63,3 +69,31 @@ async def test_a_former_owner_cannot_replace_the_snapshot(link):
     with pytest.raises(nats.js.errors.KeyWrongLastSequenceError):
         await former.save(engine_with(7), 20)
     assert await restored(link, 2) == (10, 2)
+
+
+async def stored_as(link, partition, snapshot):
+    ledger = await taken(link, partition, "a")
+    await ledger.write(chunks=((await link.js.publish(f"$PLANISH.snapshot.{partition}", snapshot)).seq,))
+    return ledger
+
+
+async def test_a_snapshot_of_format_1_is_carried_on_from(link, tmp_path):
+    """A worker stored the same slices as a daemon, each after its size."""
+    unpack(ARCHIVES[0], "stopped", tmp_path)
+    with closing(sqlite3.connect(tmp_path / "state/snapshots.db")) as database:
+        slices = [data for (data,) in database.execute("SELECT data FROM slices WHERE NOT closing ORDER BY rowid")]
+    ledger = await stored_as(link, 3, b"".join(len(data).to_bytes(8) + data for data in slices))
+    rig = Rig(**tomllib.loads(CONFIG))
+    assert await ledger.restore(rig.engine) == 1
+    rig.send("in/auto", {"ts": 1.7e9 + STEPS, "value": 90})
+    assert [(output["seq"], output["flag"]) for output in rig.outputs("in/auto/value")] == [(STEPS + 1, "outlier")]
+
+
+@pytest.mark.parametrize(("at", "message"), [(1, "newer planish"), (-100, "is corrupt")])
+async def test_a_snapshot_that_is_newer_or_damaged_is_refused(link, at, message):
+    ledger = await taken(link, 3, "a")
+    await ledger.save(engine_with(1), 1)
+    snapshot = bytearray((await link.js.get_msg("planish-snapshots", *ledger.record.chunks)).data)
+    snapshot[at] ^= 64
+    with pytest.raises(Fatal, match=message):
+        await (await stored_as(link, 3, bytes(snapshot))).restore(engine_with(0))

@@ -8,12 +8,12 @@ import socket
 import threading
 import urllib.error
 import urllib.request
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import mqtt5
 
-from tests.servers import HOST, wait_until
+from tests.servers import HOST, Daemon, wait_until
 
 SOAK = bool(os.environ.get("PLANISH_SOAK"))
 DEEP_QUEUE = "max_queued_messages 1000000"
@@ -59,6 +59,22 @@ def fed(client, topic):
     wait_until(lambda: any(output["raw"] == -1 for output in client.outputs(f"smooth/{topic}")))
     outputs = without_repeats(message for message in client.messages if message.topic == f"smooth/{topic}")
     return [output["raw"] for output in outputs[f"smooth/{topic}"]][:-1]
+
+
+@contextmanager
+def scripted_broker(folder, answer):
+    """For what Mosquitto cannot be made to do. Yields a daemon, and its connection after the answer to SUBSCRIBE."""
+    with (
+        socket.create_server((HOST, 0)) as server,
+        Daemon(folder, f"mqtt://{HOST}:{server.getsockname()[1]}", "--pipeline", "H", wait=False) as daemon,
+    ):
+        server.settimeout(120)
+        with server.accept()[0] as peer:
+            peer.recv(4096)
+            peer.sendall(mqtt5.ConnAckPacket().write())
+            request = mqtt5.read(memoryview(peer.recv(4096)))[0]
+            peer.sendall(mqtt5.SubAckPacket(request.packet_id, [answer] * len(request.topic_filters)).write())
+            yield daemon, peer
 
 
 class FastClient:

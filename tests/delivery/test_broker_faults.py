@@ -12,10 +12,11 @@ IMPATIENT = NO_TIMERS + '[broker]\nkeep_alive = "2s"\n'
 
 
 @pytest.mark.parametrize("ending", ["cut", "kill"])
-def test_messages_stored_but_not_acknowledged_count_once(tmp_path, broker, ending):
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_messages_stored_but_not_acknowledged_count_once(tmp_path, broker, protocol, ending):
     with (
         Proxy(broker.port) as proxy,
-        Daemon(tmp_path, proxy.url, *PLAIN, config=NO_TIMERS) as daemon,
+        Daemon(tmp_path, proxy.url, *PLAIN, config=f'{NO_TIMERS}[broker]\nprotocol = "{protocol}"') as daemon,
         Client(broker.port, "smooth/#") as client,
     ):
         client.publish("in/a", *"555")

@@ -1,17 +1,16 @@
 """A fault of the disk, the store or our rights gives a message that names the cause."""
 
 import resource
-import socket
 import sqlite3
 import subprocess
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import mqtt5
 import pytest
 
-from tests.delivery.rig import NO_TIMERS, fed, get, metric, resident_mib
-from tests.servers import HOST, Client, Daemon, Mosquitto, program, wait_until
+from tests.delivery.rig import NO_TIMERS, fed, get, metric, resident_mib, scripted_broker
+from tests.servers import Client, Daemon, Mosquitto, program, wait_until
 
 
 def test_a_full_disk_stops_intake_until_space_returns(tmp_path, broker):
@@ -104,22 +103,6 @@ def test_what_an_acl_denies_is_reported(tmp_path, guarded):
         daemon.wait_for_log("silent_subscription 'forbidden/#'")
         assert metric(daemon, 'reason="silent_subscription"') == 1
         assert "right-secret" not in daemon.log + get(daemon, "/metrics")[1]
-
-
-@contextmanager
-def scripted_broker(folder, answer):
-    """For what Mosquitto cannot be made to do. Yields a daemon, and its connection after the answer to SUBSCRIBE."""
-    with (
-        socket.create_server((HOST, 0)) as server,
-        Daemon(folder, f"mqtt://{HOST}:{server.getsockname()[1]}", "--pipeline", "H", wait=False) as daemon,
-    ):
-        server.settimeout(120)
-        with server.accept()[0] as peer:
-            peer.recv(4096)
-            peer.sendall(mqtt5.ConnAckPacket().write())
-            request = mqtt5.read(memoryview(peer.recv(4096)))[0]
-            peer.sendall(mqtt5.SubAckPacket(request.packet_id, [answer] * len(request.topic_filters)).write())
-            yield daemon, peer
 
 
 def test_a_denied_subscription_is_not_ready(tmp_path):

@@ -96,8 +96,13 @@ def test_another_daemons_retained_outputs_are_not_read(tmp_path, broker):
             assert "1 series resumed" in daemon.start().log
 
 
-def test_an_oversized_message_is_counted_and_holds_up_nothing(tmp_path, broker):
-    with Daemon(tmp_path, broker.url, "--pipeline", "H") as daemon, Client(broker.port, "smooth/#") as client:
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_an_oversized_message_is_counted_and_holds_up_nothing(tmp_path, broker, protocol):
+    config = f'[broker]\nprotocol = "{protocol}"'
+    with (
+        Daemon(tmp_path, broker.url, "--pipeline", "H", config=config) as daemon,
+        Client(broker.port, "smooth/#") as client,
+    ):
         client.publish("a", "1", "2" * 5_000_000, "3")
         assert fed(client, "a") == [1, 3]
         assert "payload_bytes" in daemon.log

@@ -1,4 +1,4 @@
-"""amqtt's broker, mended so that it keeps what a client publishes just before it leaves, as `mosquitto_pub` does."""
+"""amqtt's broker, fixed so that it keeps what a client publishes just before it leaves, as `mosquitto_pub` does."""
 
 import asyncio
 from typing import Any
@@ -14,7 +14,7 @@ class _Reader(StreamReaderAdapter):  # type: ignore[misc]
         return await super().read(n)
 
 
-class MendedBroker(Broker):  # type: ignore[misc]
+class FixedBroker(Broker):  # type: ignore[misc]
     def __init__(self) -> None:
         plugins = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
         super().__init__({"listeners": {"default": {"type": "external"}}, "plugins": plugins})

@@ -1,10 +1,9 @@
-"""MQTT 3.1.1 and WebSocket, through aiomqtt. It acknowledges each message on arrival, before we can store it."""
+"""MQTT 3.1.1 and WebSocket, through aiomqtt."""
 
 import asyncio
 import logging
 import math
 import socket
-import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from itertools import zip_longest
@@ -18,10 +17,12 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from .connection import OFFLINE, Client, Connection
+from .connection import OFFLINE, RECEIVE_MAXIMUM, Client, Connection
 from .faults import BrokerError, hang_up, network_fault, refusal
+from .framing import NO_TOPIC
 from .inbox import BATCH
 from .settings import BrokerSettings
+from .states import Event
 from .tls import tls_context
 
 _WINDOW = 20  # Mosquitto's; MQTT 3.1.1 has no way to ask
@@ -39,9 +40,10 @@ class _Mqtt(aiomqtt.Client):
         super()._on_connect(client, userdata, flags, *rest)
 
 
-class CompatibleConnection(Connection):
+class AiomqttConnection(Connection):
     def __init__(self, settings: BrokerSettings, client: Client) -> None:
         super().__init__(settings, client)
+        self.defers_acknowledgement = client.keeps_session  # with none, nothing would be sent again anyway
         self._stack = AsyncExitStack()
         self._unfinished: dict[int, tuple[int, str]] = {}  # paho's message id -> the outbox's packet id, and topic
 
@@ -51,6 +53,7 @@ class CompatibleConnection(Connection):
         if settings.speaks_mqtt5:
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             properties.SessionExpiryInterval = int(settings.session_expiry) if client.keeps_session else 0
+            properties.ReceiveMaximum = RECEIVE_MAXIMUM
             session = {"protocol": aiomqtt.ProtocolVersion.V5, "clean_start": not client.keeps_session}
             session["properties"] = properties
         self._mqtt = _Mqtt(
@@ -69,8 +72,11 @@ class CompatibleConnection(Connection):
             timeout=5,
             **session,
         )
-        self._paho = self._mqtt._client
+        self._paho: Any = self._mqtt._client
+        self._paho.manual_ack_set(self.defers_acknowledgement)
+        self._follow_pings()
         self._paho.on_message, self._paho.on_publish = self._on_message, self._on_publish
+        self._happened(Event.ACCEPTED)  # ahead of time: a resumed session's messages come before aiomqtt returns
         try:
             await self._stack.enter_async_context(self._mqtt)
         except aiomqtt.exceptions.MqttConnectError as error:
@@ -81,9 +87,10 @@ class CompatibleConnection(Connection):
         self._stack.callback(asyncio.create_task(self._watch()).cancel)
 
     async def close(self) -> None:
-        self._fail(BrokerError("the connection was closed"))
+        self._happened(Event.SAID_GOODBYE)
         with suppress(aiomqtt.MqttError, OSError):
             await self._stack.aclose()
+        self._fail(BrokerError("the connection was closed"))
 
     async def subscribe(self, filters: Sequence[str], instead_of: Sequence[str] = ()) -> list[int]:
         qos = self._settings.qos
@@ -96,29 +103,41 @@ class CompatibleConnection(Connection):
             raise self.fault or BrokerError("the broker did not answer our subscription") from None
         return [code.value for code in codes]
 
-    def send(self, acknowledging: Sequence[int] = (), mark: int = 0) -> None:
-        for packet_ids, group in () if self.fault else self.outbox.take(_WINDOW):
+    def _transmit(self, acknowledging: Sequence[int]) -> None:
+        for packet_ids, group in self.outbox.take(_WINDOW):
             for topic, payload, packet_id in zip_longest(group.topics, group.payloads, packet_ids):
                 try:
                     self._unfinished[self._paho.publish(topic, payload, group.qos, group.retain).mid] = packet_id, topic
                 except ValueError as error:
                     self._count_denial(topic, str(error))
                     self.outbox.in_flight.pop(packet_id, None)
+        for packet_id in acknowledging:
+            self._paho.ack(packet_id, 1)
+
+    def _transmit_ping(self) -> None:
+        type(self._paho)._send_pingreq(self._paho)
+
+    def _follow_pings(self) -> None:
+        """paho has no hooks for them. Its own keep-alives go through `_ping` too, so each answer finds its ping."""
+
+        def answered(handle: Any = self._paho._handle_pingresp) -> Any:
+            self._ping_answered()
+            return handle()
+
+        self._paho._send_pingreq, self._paho._handle_pingresp = self._ping, answered
 
     @property
     def congested(self) -> bool:
         return super().congested or len(self._unfinished) > BATCH
 
     def _on_message(self, _client: object, _data: object, message: MQTTMessage) -> None:
-        if self.inbox.is_full:
-            self._count_overload(message.topic, 1)
-        elif len(message.payload) > self._client.largest_payload:
-            self._count_oversized(message.topic)
-        else:
-            payload, qos, packet_id = bytes(message.payload), QoS(message.qos), message.mid if message.qos else None
-            packet = PublishPacket(message.topic, payload, qos=qos, retain=message.retain, packet_id=packet_id)
-            self.inbox.add([packet], time.time(), len(message.topic) + len(message.payload))
-            self._wake()
+        topic, payload, packet_id = message.topic, bytes(message.payload), message.mid if message.qos else None
+        if len(payload) > self._client.largest_payload:
+            self._count_oversized(topic)
+            topic, payload = NO_TOPIC, b""  # it must still be acknowledged
+        flags: Any = {"qos": QoS(message.qos), "retain": message.retain, "duplicate": bool(message.dup and packet_id)}
+        self._receive([PublishPacket(topic, payload, packet_id=packet_id, **flags)], len(topic) + len(payload))
+        self._wake()
 
     def _on_publish(self, _client: object, _data: object, message_id: int, code: ReasonCode, _: object) -> None:
         packet_id, topic = self._unfinished.pop(message_id, (0, ""))
