@@ -1,6 +1,7 @@
 """The one numba import: compiler options and the cache of compiled code."""
 
 import hashlib
+import math
 import os
 import re
 import shutil
@@ -27,15 +28,19 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _KERNEL_SOURCES = ("jit.py", "ring.py", "filters/*.py", "spline/*.py", "pipeline/**/*.py", "engine/*.py")
 _CACHE_NAME = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{8})?")  # hashes of the sources, and of where they are installed
-_UNUSED = 30 * 86400  # seconds
+_HOUR, _MONTH = 3600, 30 * 86400
 
 
 def _remove_old_caches(own: Path) -> None:
-    """Those of earlier releases here. Another installation's stays for as long as it is in use."""
+    """Those of this installation's earlier releases go at once. Another's stays for as long as it is in use.
+
+    The first release named no installation and left no sign of use, so its caches get just the time to compile.
+    """
     for other in own.parent.iterdir():
         if other != own and (name := _CACHE_NAME.fullmatch(other.name)):
+            grace = _HOUR if not name[1] else -math.inf if own.name.endswith(name[1]) else _MONTH
             with suppress(OSError):  # another process may be removing it too
-                if own.name.endswith(name[1] or "") or other.stat().st_mtime < time.time() - _UNUSED:
+                if time.time() - other.stat().st_mtime > grace:
                     shutil.rmtree(other)
 
 

@@ -41,11 +41,11 @@ def test_old_compile_caches_are_removed(tmp_path):
         command = [sys.executable, "-c", "from planish.jit import CACHE; print(CACHE.name)"]
         return subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, text=True).strip()
 
-    own, sources = start(), "0123456789abcdef"
+    own, sources, compiling = start(), "0123456789abcdef", "f" * 16
     in_use_elsewhere, unused, not_ours = f"{sources}-00000000", f"{sources}-11111111", "another_program"
-    for name in (sources, sources + own[16:], in_use_elsewhere, unused, not_ours):
+    for name in (sources, compiling, sources + own[16:], in_use_elsewhere, unused, not_ours):
         (tmp_path / name / "kernels").mkdir(parents=True)
-    for name in (unused, not_ours):
+    for name in (sources, unused, not_ours):
         os.utime(tmp_path / name, (0, 0))
     start()
-    assert {path.name for path in tmp_path.iterdir()} == {own, in_use_elsewhere, not_ours}
+    assert {path.name for path in tmp_path.iterdir()} == {own, compiling, in_use_elsewhere, not_ours}
