@@ -1,13 +1,21 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test lint soak bench constraints
+.PHONY: demo test test-lowest lint soak bench constraints
 
 demo: .venv/with-product
 	$(BIN)/planish demo
 
 test: .venv/with-tools
 	$(BIN)/python -m pytest $(ARGS)
+
+# The quick tests, on the oldest version of each dependency that pyproject.toml allows.
+test-lowest:
+	$(PYTHON) -m venv --clear build/lowest
+	sed -nE '/^dev = /q; s/.*"([a-z0-9-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml | grep -v setuptools > build/lowest/pins.txt
+	build/lowest/bin/pip install -q -c build/lowest/pins.txt -e '.[dev]'
+	build/lowest/bin/python -m pytest --ignore=tests/delivery --ignore=tests/cluster \
+		--ignore=tests/web/test_page.py --ignore=tests/web/test_deployment.py $(ARGS)
 
 soak: .venv/with-tools
 	PLANISH_SOAK=1 $(BIN)/python -m pytest tests/delivery -s
