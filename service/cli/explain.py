@@ -36,13 +36,13 @@ def explain(
         elif (number := engine.directory.find(source, create=True)) < 0:
             skipped.append({"field": source.field, "why": notices.recent()[0].why})
         else:
-            lane, row = engine.directory.locate(number)
-            if not lane.admits(value):
+            group, row = engine.directory.locate(number)
+            if not group.admits(value):
                 skipped.append({"field": source.field, "why": "the range stage counts this value as missing"})
                 continue
             rule = first_rule(settings.rules, source.topic, source.field)
-            reading = {"field": source.field, "value": value, "ts": ts, "output_topic": lane.topics[row]}
-            readings.append(reading | {"pipeline": lane.pipeline.label, "rule": rule if rule >= 0 else None})
+            reading = {"field": source.field, "value": value, "ts": ts, "output_topic": group.topics[row]}
+            readings.append(reading | {"pipeline": group.pipeline.label, "rule": rule if rule >= 0 else None})
     if as_json:
         echo(json.dumps({"readings": readings, "skipped": skipped, "profile": explanation.profile or None}))
     else:

@@ -62,7 +62,7 @@ def check(config: Config = None) -> None:
     echo(f"subscriptions: {', '.join(settings.subscriptions)}")
     for position, rule in enumerate(settings.all_rules):
         named = position if position < len(settings.rules) else -1
-        pipeline = directory.lane(named, rule.kind or "measurement").pipeline
+        pipeline = directory.group(named, rule.kind or "measurement").pipeline
         delay = f"a delay of up to {pipeline.delay} samples" if pipeline.delay else "no delay"
         echo(f"topic {rule.topic}, field {', '.join(rule.field)}: {pipeline.label}, with {delay}")
     echo("The settings are valid.")

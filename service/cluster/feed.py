@@ -12,7 +12,7 @@ from nats.js.api import AckPolicy, ConsumerConfig, ConsumerInfo, DeliverPolicy
 
 from ..messages import Batch, Timer
 from ..transport.faults import BrokerError
-from .link import PATIENCE, Frame, Link, Tap
+from .link import PATIENCE, BulkInbox, Frame, Link
 from .subjects import INPUT, MESSAGES, to_topic
 
 Method = Literal["tick", "resume"]
@@ -31,9 +31,9 @@ def _topic(subject: bytes) -> str:
 
 
 class Feed:
-    def __init__(self, link: Link, tap: Tap, partition: int, consumer: str, unread: int) -> None:
+    def __init__(self, link: Link, inbox: BulkInbox, partition: int, consumer: str, unread: int) -> None:
         self.unread = unread
-        self._link, self._tap, self._partition, self._consumer = link, tap, partition, consumer
+        self._link, self._inbox, self._partition, self._consumer = link, inbox, partition, consumer
         self._received = self._awaited = self._unanswered = 0
         self._expiry = 0.0
 
@@ -43,14 +43,16 @@ class Feed:
 
     async def read(self, cut_after: int) -> list[tuple[int, Timer | Batch]]:
         """What has come within about a second, each with its last position. No batch spans the one given."""
-        if self._awaited <= 0 or time.monotonic() >= self._expiry:  # which the server does not always announce
+        if self._awaited <= 0 or time.monotonic() >= self._expiry:  # the server may not say that a pull expired
             if self._unanswered > PATIENCE / _PULL_SECONDS:
                 raise TimeoutError
             self._awaited, self._expiry = _MOST_MESSAGES, time.monotonic() + _PULL_SECONDS
             self._unanswered += 1
-            await self._link.publish(f"$JS.API.CONSUMER.MSG.NEXT.{MESSAGES}.{self._consumer}", _PULL, self._tap.subject)
+            await self._link.publish(
+                f"$JS.API.CONSUMER.MSG.NEXT.{MESSAGES}.{self._consumer}", _PULL, self._inbox.subject
+            )
         try:
-            frames = await self._tap.take(self._expiry - time.monotonic())
+            frames = await self._inbox.take(self._expiry - time.monotonic())
         except TimeoutError:
             return []
         messages = [frame for frame in frames if frame[1]]
@@ -100,8 +102,8 @@ async def open_feed(link: Link, partition: int, after: int) -> AsyncIterator[Fee
         mem_storage=True,
     )
     consumer = await _add_consumer(link, config)
-    async with link.tap() as tap:
-        yield Feed(link, tap, partition, consumer.name, consumer.num_pending or 0)
+    async with link.bulk_inbox() as inbox:
+        yield Feed(link, inbox, partition, consumer.name, consumer.num_pending or 0)
 
 
 async def _add_consumer(link: Link, config: ConsumerConfig) -> ConsumerInfo:

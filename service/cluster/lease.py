@@ -10,7 +10,7 @@ from .link import FAULTS
 from .subjects import WORKERS
 
 _STREAM = f"KV_{WORKERS}"  # behind the bucket; one request to it lists the keys
-_RENEWALS = 6  # in the length of a lease
+_RENEWALS = 6  # how often a lease is renewed within its length
 
 
 class Lease:
@@ -25,7 +25,7 @@ class Lease:
 
     async def keep(self, js: JetStreamContext) -> None:
         while True:
-            asked = time.monotonic()  # counted from here, it ends for us before it does at the server
+            asked = time.monotonic()  # timed from the request, our lease ends before the server expires it
             with suppress(*FAULTS):
                 await js.publish(self._key)
                 if not self.held_since(asked):

@@ -50,7 +50,7 @@ def _cancellable() -> Iterator[None]:
             raise asyncio.CancelledError
 
 
-class Tap:
+class BulkInbox:
     """An inbox whose messages are taken in bulk."""
 
     def __init__(self, subject: str) -> None:
@@ -68,15 +68,15 @@ class Tap:
 
 
 class _Splitter(Parser):
-    """Keeps the taps' messages, and hands everything else to nats-py's own parser."""
+    """Keeps the inboxes' messages, and hands everything else to nats-py's own parser."""
 
     def __init__(self, client: Client) -> None:
         super().__init__(client)
-        self.taps: dict[bytes, Tap] = {}
+        self.inboxes: dict[bytes, BulkInbox] = {}
         self._rest = b""
 
     async def parse(self, data: bytes = b"") -> None:
-        data, start, taps = self._rest + data, 0, self.taps
+        data, start, inboxes = self._rest + data, 0, self.inboxes
         while True:
             if match := _MESSAGE.match(data, start):
                 subject, sid, reply, header_size, size = match.groups()
@@ -84,11 +84,11 @@ class _Splitter(Parser):
                 end = body + int(size) + 2
                 if end > len(data):
                     break
-                if tap := taps.get(sid):
-                    if not tap.frames:
-                        tap.filled.set()
+                if inbox := inboxes.get(sid):
+                    if not inbox.frames:
+                        inbox.filled.set()
                     payload = body + int(header_size) if header_size else body
-                    tap.frames.append((subject, reply, data[body:payload], data[payload : end - 2]))
+                    inbox.frames.append((subject, reply, data[body:payload], data[payload : end - 2]))
                     start = end
                     continue
             elif (end := data.find(b"\r\n", start) + 2) < 2:  # a subject may hold a bare line feed
@@ -107,15 +107,15 @@ class Link(Client):
         self.js = self.jetstream(timeout=PATIENCE)
 
     @asynccontextmanager
-    async def tap(self) -> AsyncIterator[Tap]:
-        tap = Tap(self.new_inbox())
-        subscription = await self.subscribe(tap.subject)
+    async def bulk_inbox(self) -> AsyncIterator[BulkInbox]:
+        inbox = BulkInbox(self.new_inbox())
+        subscription = await self.subscribe(inbox.subject)
         sid = b"%d" % subscription._id
-        self._splitter.taps[sid] = tap
+        self._splitter.inboxes[sid] = inbox
         try:
-            yield tap
+            yield inbox
         finally:
-            del self._splitter.taps[sid]
+            del self._splitter.inboxes[sid]
             with suppress(*FAULTS):
                 await subscription.unsubscribe()
 

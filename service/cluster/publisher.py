@@ -6,7 +6,7 @@ from functools import lru_cache
 from ..messages import Publications
 from ..notices import Notices
 from ..transport.faults import BrokerError
-from .link import Link, Tap
+from .link import BulkInbox, Link
 from .subjects import STORED, to_subject
 
 _QOS_1 = b"NATS/1.0\r\nNmqtt-Pub:1\r\n\r\n"  # QoS 1 subscribers pass over such a message, and get the stored one
@@ -18,8 +18,8 @@ def _subject(topic: str) -> bytes:
     return to_subject(topic).encode()
 
 
-class Outlet:
-    def __init__(self, link: Link, receipts: Tap, notices: Notices) -> None:
+class Publisher:
+    def __init__(self, link: Link, receipts: BulkInbox, notices: Notices) -> None:
         self._link, self._receipts, self._notices = link, receipts, notices
 
     async def publish(self, groups: Iterable[Publications]) -> None:

@@ -31,7 +31,7 @@ class Record(msgspec.Struct, frozen=True):
     chunks: tuple[int, ...] = ()  # where the snapshot lies in the stream of snapshots
 
 
-class Ledger:
+class PartitionStore:
     """One partition's record, as last read or written here."""
 
     def __init__(self, link: Link, bucket: KeyValue, partition: int) -> None:

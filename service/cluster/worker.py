@@ -23,9 +23,9 @@ from ..status import Status
 from ..web.server import serve_http
 from . import routing, streams
 from .lease import Lease
-from .ledger import Ledger
 from .link import FAULTS, Link, connect, explained
 from .partition import Context, Partition
+from .store import PartitionStore
 from .subjects import PARTITIONS
 
 log = logging.getLogger("planish")
@@ -59,7 +59,7 @@ class Worker:
         self._engines: dict[int, Engine] = {}
         self._totals = Engine(settings, self.notices, "")  # has no series, and keeps the counts of engines that left
         self.view = View(self._totals, self._engines.values())
-        self._balanced: tuple[list[str], set[int]] | None = None  # workers and partitions that left nothing to do
+        self._balanced: tuple[list[str], set[int]] | None = None  # workers and our partitions, when last in balance
         self._addresses, self.reconnector = deque([settings.broker.address]), Reconnector(self.status)
         warm_up(self._totals)
 
@@ -110,37 +110,37 @@ class Worker:
         if not lease.held_since(time.monotonic() - _SETTLE):
             self.status.broker_fault = self.status.broker_fault or "waiting for a lease"
             return
-        running = set(self._running)  # before reading, as one may hand itself back meanwhile
+        running = set(self._running)  # taken before the records are read, as a partition may leave meanwhile
         if self._balanced == (workers, running) and not self.status.broker_fault:
             return
         self._balanced = None
-        ledgers = [Ledger(link, bucket, number) for number in range(count)]
-        await asyncio.gather(*(ledger.read() for ledger in ledgers))
-        ours = [ledger for ledger in ledgers if ledger.record.owner == lease.worker]
-        await self._drop(*running - {ledger.partition for ledger in ours})
-        await asyncio.gather(*(self._take(link, ledger) for ledger in ours if ledger.partition not in running))
+        stores = [PartitionStore(link, bucket, number) for number in range(count)]
+        await asyncio.gather(*(store.read() for store in stores))
+        ours = [store for store in stores if store.record.owner == lease.worker]
+        await self._drop(*running - {store.partition for store in ours})
+        await asyncio.gather(*(self._take(link, store) for store in ours if store.partition not in running))
 
         staying = [partition for partition, _ in self._running.values() if not partition.leaving.is_set()]
         share = fair_share(count, workers, lease.worker)
         for partition in staying[share:]:
             partition.leaving.set()
-        free = [ledger for ledger in ledgers if ledger.record.owner not in workers]
+        free = [store for store in stores if store.record.owner not in workers]
         random.shuffle(free)  # so that workers seldom reach for the same one
-        await asyncio.gather(*(self._take(link, ledger) for ledger in free[: max(0, share - len(staying))]))
+        await asyncio.gather(*(self._take(link, store) for store in free[: max(0, share - len(staying))]))
         if len(ours) == len(running) == share:
             self._balanced = workers, running
         if self.status.broker_fault:
             self.reconnector.ready(f"at {self.status.broker} as {lease.worker}, one of {len(workers)}")
 
-    async def _take(self, link: Link, ledger: Ledger) -> None:
+    async def _take(self, link: Link, store: PartitionStore) -> None:
         """The write fails if another worker came first, and makes the last owner's writes fail if not."""
         with suppress(KeyWrongLastSequenceError):
-            await ledger.write(owner=self._lease.worker)
-            partition = Partition(self._context, link, ledger)
+            await store.write(owner=self._lease.worker)
+            partition = Partition(self._context, link, store)
             task = asyncio.create_task(partition.run())
-            task.add_done_callback(partial(self._forget, ledger.partition))
-            self._running[ledger.partition], self._engines[ledger.partition] = (partition, task), partition.engine
-            log.info("partition %d taken", ledger.partition)
+            task.add_done_callback(partial(self._forget, store.partition))
+            self._running[store.partition], self._engines[store.partition] = (partition, task), partition.engine
+            log.info("partition %d taken", store.partition)
 
     def _forget(self, number: int, task: asyncio.Task[None]) -> None:
         if not task.cancelled() and (fault := task.exception()):

@@ -15,8 +15,8 @@ from .arrays import Array
 from .directory import Directory
 from .discovery import Discovery
 from .facts import OUTCOME, Facts, Readings, impose_outcomes, note_outcomes
+from .group import Group
 from .intake import columns_for, take_in
-from .lane import Lane
 from .naming import availability_topic
 from .records import CHANGED, ROW_BITS, Presence, Tally
 from .settings import OWN_PREFIX, EngineSettings
@@ -25,7 +25,7 @@ from .snapshot import Header, Snapshot, restore
 
 _TICK = 0.25  # seconds; timers that run out closer together than this are handled together
 _GRACE = 2.0  # seconds after connecting, for the backlog to arrive
-_MOST_PER_TICK = 2000  # series in one lane, so that a tick is never long
+_MOST_PER_TICK = 2000  # series in one group, so that a tick is never long
 _DAY = 86400.0
 _CROWDED = 0.9  # of the series limit; from here on a day of idleness is enough for eviction
 _AVAILABILITY = {Presence.ONLINE.value: b"online", Presence.OFFLINE.value: b"offline"}
@@ -67,7 +67,7 @@ class Engine:
         }
         for rule in range(-1, len(self.settings.rules)):
             for kind in kinds:
-                Directory(self.settings, Notices()).lane(rule, kind).pipeline.warm_up()
+                Directory(self.settings, Notices()).group(rule, kind).pipeline.warm_up()
         scratch = Engine(EngineSettings(pipeline=self.settings.pipeline), Notices(), "")
         scratch.process(Batch(["temperature"], [b"1"], [1.0], [0], [False]))
         scratch.facts()
@@ -103,16 +103,16 @@ class Engine:
         self._begin(now)
         self.next_timer = math.inf
         published, idle, listening = [], self._longest_idle(), now - self.disconnected_seconds
-        for lane in self.directory.lanes:
-            rows, earliest = find_due(lane.watches, listening, idle)
+        for group in self.directory.groups:
+            rows, earliest = find_due(group.statuses, listening, idle)
             self._wake_at(now if len(rows) > _MOST_PER_TICK else max(earliest + self.disconnected_seconds, now + _TICK))
             if len(rows):
-                rows = rows[np.argsort(lane.watches["serial"][rows])[:_MOST_PER_TICK]]
-                unheard = lane.watches["heard"][rows] + idle <= listening
-                self._touched = np.append(self._touched, lane.number << ROW_BITS | rows[~unheard])
-                published += self._time_out(lane, rows)
+                rows = rows[np.argsort(group.statuses["serial"][rows])[:_MOST_PER_TICK]]
+                unheard = group.statuses["heard"][rows] + idle <= listening
+                self._touched = np.append(self._touched, group.number << ROW_BITS | rows[~unheard])
+                published += self._time_out(group, rows)
                 if unheard.any():
-                    published.append(self._evict(lane, rows[unheard]))
+                    published.append(self._evict(group, rows[unheard]))
         if self._discovery and self._discovery.has_news:
             published += self._discovery.announce()
             self._wake_at(now + _TICK)
@@ -132,18 +132,18 @@ class Engine:
         self._begin(self._now).skipped = count
         self.directory.skipped += count
         published = []
-        for lane in self.directory.lanes:
-            rows = np.flatnonzero(lane.watches["serial"])
-            lane.watches["seq"][rows] += count
-            lane.marks[rows] |= CHANGED
-            rows = np.flatnonzero(presence := lane.watches["presence"])
-            published.append(self._availability(lane, np.column_stack([rows, presence[rows]]).tolist()))
+        for group in self.directory.groups:
+            rows = np.flatnonzero(group.statuses["serial"])
+            group.statuses["seq"][rows] += count
+            group.marks[rows] |= CHANGED
+            rows = np.flatnonzero(presence := group.statuses["presence"])
+            published.append(self._availability(group, np.column_stack([rows, presence[rows]]).tolist()))
         return published
 
     def facts(self) -> Facts:
         """Of the latest call, even if that failed midway."""
         if len(touched := self._touched):
-            self._facts.outcomes = note_outcomes(self.directory.lanes_of(touched), touched)
+            self._facts.outcomes = note_outcomes(self.directory.groups_of(touched), touched)
         return self._facts
 
     def replay(self, calls: Iterable[Facts]) -> None:
@@ -160,7 +160,7 @@ class Engine:
                 touched = np.array([numbers[serial] for serial in outcomes["serial"].tolist()])
                 with self._notices.surviving_bugs(len(touched)):
                     self._filter_again(touched, facts.readings)
-                impose_outcomes(directory.lanes_of(touched), touched, outcomes)
+                impose_outcomes(directory.groups_of(touched), touched, outcomes)
             if facts.evicted:
                 directory.remove(np.array([numbers[serial] for serial in facts.evicted]))
             if facts.skipped:
@@ -169,7 +169,7 @@ class Engine:
     @property
     def changed(self) -> int:
         """How many series a snapshot that is not full would write."""
-        return sum(int(np.count_nonzero(lane.marks & CHANGED)) for lane in self.directory.lanes)
+        return sum(int(np.count_nonzero(group.marks & CHANGED)) for group in self.directory.groups)
 
     def snapshot(self, write: Callable[[bytes], None], full: bool) -> Snapshot:
         directory, removed = self.directory, [] if full else self.directory.removed
@@ -194,8 +194,8 @@ class Engine:
             readings["series"] = numbers
             self._take_in(readings, journalled, publish=False)
         else:
-            for lane, rows in self.directory.by_lane(numbers):
-                self._time_out(lane, rows)
+            for group, rows in self.directory.by_group(numbers):
+                self._time_out(group, rows)
 
     def _take_in(self, readings: Records, batch: Readings, publish: bool) -> list[Publications]:
         directory, count, published = self.directory, len(readings), []
@@ -203,57 +203,57 @@ class Engine:
             directory.before_change(readings["series"])
         arrivals = np.frombuffer(batch.arrivals).copy()
         messages = arrivals, np.frombuffer(batch.qos, np.uint8), np.frombuffer(batch.retained, np.uint8)
-        for lane in directory.lanes_of(readings["series"]):
-            samples = columns_for(lane.pipeline.admit(readings["value"].copy()))
-            state, changes = (lane.watches, lane.series, lane.marks), np.empty((count, 2), np.int64)
+        for group in directory.groups_of(readings["series"]):
+            samples = columns_for(group.pipeline.admit(readings["value"].copy()))
+            state, changes = (group.statuses, group.series, group.marks), np.empty((count, 2), np.int64)
             away = self.disconnected_seconds
             changed, earliest = take_in(
-                lane.number, lane.policy, state, readings, messages, away, samples, changes, self.tally
+                group.number, group.policy, state, readings, messages, away, samples, changes, self.tally
             )
             started = perf_counter()
-            results = lane.pipeline.feed(*samples)
+            results = group.pipeline.feed(*samples)
             self.stage_seconds += perf_counter() - started
-            if not lane.pipeline.delay:
-                held = time_held_readings(lane.policy, lane.watches, lane.series, samples[0], results.outputs)
+            if not group.pipeline.delay:
+                held = time_held_readings(group.policy, group.statuses, group.series, samples[0], results.outputs)
                 earliest = min(earliest, held)
             self._wake_at(earliest + away)
-            published += lane.publish(results, self.tally, publish)
+            published += group.publish(results, self.tally, publish)
             if changed and publish:
-                published.append(self._availability(lane, changes[:changed].tolist()))
+                published.append(self._availability(group, changes[:changed].tolist()))
         if len(directory) >= _CROWDED * self.settings.limits.series:
             self._wake_at(self._now + 60)
         return published
 
-    def _time_out(self, lane: Lane, rows: Ints) -> list[Publications]:
+    def _time_out(self, group: Group, rows: Ints) -> list[Publications]:
         if self.directory.before_change:
-            self.directory.before_change(lane.number << ROW_BITS | rows)
-        lane.marks[rows] |= CHANGED
-        watches, now = lane.watches[rows], self._now - self.disconnected_seconds
-        settling, dead = rows[watches["settle_at"] <= now], rows[watches["expire_at"] <= now]
-        lane.watches["settle_at"][settling] = lane.watches["expire_at"][dead] = np.inf
-        lane.watches["presence"][dead] = Presence.OFFLINE
-        published = lane.publish(lane.settled(settling), self.tally)
+            self.directory.before_change(group.number << ROW_BITS | rows)
+        group.marks[rows] |= CHANGED
+        statuses, now = group.statuses[rows], self._now - self.disconnected_seconds
+        settling, dead = rows[statuses["settle_at"] <= now], rows[statuses["expire_at"] <= now]
+        group.statuses["settle_at"][settling] = group.statuses["expire_at"][dead] = np.inf
+        group.statuses["presence"][dead] = Presence.OFFLINE
+        published = group.publish(group.settled(settling), self.tally)
         if len(dead):
-            published.append(self._availability(lane, [[row, Presence.OFFLINE] for row in dead.tolist()]))
+            published.append(self._availability(group, [[row, Presence.OFFLINE] for row in dead.tolist()]))
         self._wake_at(self._now + _TICK)  # their other timers have not been looked at
         return published
 
-    def _evict(self, lane: Lane, rows: Ints) -> Publications:
+    def _evict(self, group: Group, rows: Ints) -> Publications:
         """Forget these series, and delete the retained messages that speak of them."""
         topics = []
         for row in rows.tolist():
-            self.reader.forget(lane.sources[row].topic)
-            topics.append(availability_topic(lane.topics[row]))
+            self.reader.forget(group.sources[row].topic)
+            topics.append(availability_topic(group.topics[row]))
             if self._discovery:
-                topics.append(self._discovery.config_topic(lane.topics[row]))
-        self._facts.evicted += lane.watches["serial"][rows].tolist()
-        self.directory.remove(lane.number << ROW_BITS | rows)
+                topics.append(self._discovery.config_topic(group.topics[row]))
+        self._facts.evicted += group.statuses["serial"][rows].tolist()
+        self.directory.remove(group.number << ROW_BITS | rows)
         return Publications(topics, [b""] * len(topics), qos=1, retain=True)
 
-    def _availability(self, lane: Lane, changes: list[list[int]]) -> Publications:
+    def _availability(self, group: Group, changes: list[list[int]]) -> Publications:
         if self._discovery:
-            self._discovery.waiting.update(lane.topics[row] for row, _ in changes)
-        topics = [availability_topic(lane.topics[row]) for row, _ in changes]
+            self._discovery.waiting.update(group.topics[row] for row, _ in changes)
+        topics = [availability_topic(group.topics[row]) for row, _ in changes]
         return Publications(topics, [_AVAILABILITY[presence] for _, presence in changes], qos=1, retain=True)
 
     def _longest_idle(self) -> float:

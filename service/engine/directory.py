@@ -1,4 +1,4 @@
-"""The series table: which series exist, and in which lane and row each one lives."""
+"""The series table: which series exist, and in which group and row each one lives."""
 
 from collections.abc import Callable, Iterator
 
@@ -9,7 +9,7 @@ from ..notices import Notices
 from ..payloads import first_rule
 from ..payloads.readings import Kind, Source
 from .facts import Added
-from .lane import Lane
+from .group import Group
 from .naming import output_topic
 from .records import CHANGED, ROW_BITS, ROW_MASK
 from .saving import load, save
@@ -32,7 +32,7 @@ def _wills(source: Source) -> set[str]:
 class Directory:
     def __init__(self, settings: EngineSettings, notices: Notices) -> None:
         self.prefix = settings.output.prefix
-        self.lanes: list[Lane] = []
+        self.groups: list[Group] = []
         self.numbers: dict[str, int] = {}  # by output topic
         self.born = 0
         self.skipped = 0  # numbers that a new series' seq starts after
@@ -41,41 +41,41 @@ class Directory:
         self.removed: list[Source] = []  # since the last snapshot began
         self.before_change: Callable[[Ints], None] | None = None  # lets a snapshot under way save series first
         self._settings, self._notices = settings, notices
-        self._lane_by_treatment: dict[tuple[int, Kind], Lane] = {}
+        self._group_by_treatment: dict[tuple[int, Kind], Group] = {}
         self._by_identity: dict[Identity, int] = {}
         self._by_device: dict[str, dict[int, None]] = {}  # ordered sets
 
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def locate(self, number: int) -> tuple[Lane, int]:
-        return self.lanes[number >> ROW_BITS], number & ROW_MASK
+    def locate(self, number: int) -> tuple[Group, int]:
+        return self.groups[number >> ROW_BITS], number & ROW_MASK
 
     def source(self, series: int) -> Source:
-        lane, row = self.locate(series)
-        return lane.sources[row]
+        group, row = self.locate(series)
+        return group.sources[row]
 
-    def lanes_of(self, numbers: Ints) -> list[Lane]:
-        if len(self.lanes) == 1 and len(numbers):  # the usual case, for each batch
-            return self.lanes
-        return [self.lanes[lane] for lane in np.flatnonzero(np.bincount(numbers >> ROW_BITS)).tolist()]
+    def groups_of(self, numbers: Ints) -> list[Group]:
+        if len(self.groups) == 1 and len(numbers):  # the usual case, for each batch
+            return self.groups
+        return [self.groups[group] for group in np.flatnonzero(np.bincount(numbers >> ROW_BITS)).tolist()]
 
-    def by_lane(self, numbers: Ints) -> Iterator[tuple[Lane, Ints]]:
-        """The distinct rows of each lane among these series."""
-        for lane in self.lanes_of(numbers):
-            yield lane, np.unique(numbers[numbers >> ROW_BITS == lane.number]) & ROW_MASK
+    def by_group(self, numbers: Ints) -> Iterator[tuple[Group, Ints]]:
+        """The distinct rows of each group among these series."""
+        for group in self.groups_of(numbers):
+            yield group, np.unique(numbers[numbers >> ROW_BITS == group.number]) & ROW_MASK
 
-    def lane(self, rule: int, kind: Kind) -> Lane:
-        """The lane for a position among the rules, or -1 for no rule."""
-        if (rule, kind) not in self._lane_by_treatment:
-            lane = Lane(len(self.lanes), self._settings, self._settings.rules[rule] if rule >= 0 else Rule(), kind)
-            self._lane_by_treatment[rule, kind] = lane
-            self.lanes.append(lane)
-        return self._lane_by_treatment[rule, kind]
+    def group(self, rule: int, kind: Kind) -> Group:
+        """The group for a position among the rules, or -1 for no rule."""
+        if (rule, kind) not in self._group_by_treatment:
+            group = Group(len(self.groups), self._settings, self._settings.rules[rule] if rule >= 0 else Rule(), kind)
+            self._group_by_treatment[rule, kind] = group
+            self.groups.append(group)
+        return self._group_by_treatment[rule, kind]
 
-    def lane_for(self, source: Source) -> Lane:
+    def group_for(self, source: Source) -> Group:
         rules = self._settings.rules
-        return self.lane(first_rule(rules, source.topic, source.field) if rules else -1, source.kind)
+        return self.group(first_rule(rules, source.topic, source.field) if rules else -1, source.kind)
 
     def of_device(self, device: str) -> list[int]:
         """Outdated series are left to expire: their numbers may change before the batch in hand is taken in."""
@@ -85,8 +85,8 @@ class Directory:
         if (number := self.look_up(source)) < 0:
             return self._create(source) if create else -1
         if number in self.outdated:
-            lane, row = self.locate(number)
-            return self.enter(Added(int(lane.watches["serial"][row]), source, lane.topics[row]))
+            group, row = self.locate(number)
+            return self.enter(Added(int(group.statuses["serial"][row]), source, group.topics[row]))
         return number
 
     def look_up(self, source: Source) -> int:
@@ -96,34 +96,34 @@ class Directory:
     def by_serial(self) -> dict[int, int]:
         """A series' number changes with a restart, but its serial never does."""
         return {
-            serial: lane.number << ROW_BITS | row
-            for lane in self.lanes
-            for row, serial in enumerate(lane.watches["serial"].tolist())
+            serial: group.number << ROW_BITS | row
+            for group in self.groups
+            for row, serial in enumerate(group.statuses["serial"].tolist())
         }
 
     def enter(self, added: Added) -> int:
-        """Start a series. If it exists, move it to the lane that suits what is now known of its source."""
+        """Start a series. If it exists, move it to the group that suits what is now known of its source."""
         source, saved = added.source, None
         if (number := self.look_up(source)) >= 0:
-            lane, row = self.locate(number)
-            saved = save(lane, np.array([row]))
+            group, row = self.locate(number)
+            saved = save(group, np.array([row]))
             self.remove(np.array([number]))
-        lane, row = self.locate(number := self.add(source, added.topic))
+        group, row = self.locate(number := self.add(source, added.topic))
         if saved:
-            load(lane, np.array([row]), saved)
-        record = lane.watches[row]
+            load(group, np.array([row]), saved)
+        record = group.statuses[row]
         record["serial"], record["seq"] = added.serial, record["seq"] or self.skipped
         record["repeat_window"], record["on_change"] = source.repeat_window, source.on_change
         record["cached"] = source.cached
-        lane.marks[row] = CHANGED
+        group.marks[row] = CHANGED
         self.born = max(self.born, added.serial)
         self.added.append(added)
         return number
 
     def add(self, source: Source, topic: str) -> int:
         """Give a series a blank row."""
-        lane = self.lane_for(source)
-        number = lane.number << ROW_BITS | lane.add(source, topic)
+        group = self.group_for(source)
+        number = group.number << ROW_BITS | group.add(source, topic)
         self.numbers[topic] = self._by_identity[_identity(source)] = number
         for device in _wills(source):
             self._by_device.setdefault(device, {})[number] = None
@@ -132,9 +132,9 @@ class Directory:
     def remove(self, numbers: Ints) -> None:
         if self.before_change:
             self.before_change(numbers)
-        for lane, rows in self.by_lane(numbers):
+        for group, rows in self.by_group(numbers):
             for row in rows.tolist():
-                source, number = lane.sources[row], self.numbers.pop(lane.topics[row])
+                source, number = group.sources[row], self.numbers.pop(group.topics[row])
                 self.removed.append(source)
                 self.outdated.discard(number)
                 del self._by_identity[_identity(source)]
@@ -142,7 +142,7 @@ class Directory:
                     del self._by_device[device][number]
                     if not self._by_device[device]:
                         del self._by_device[device]
-            lane.remove(rows)
+            group.remove(rows)
 
     def _create(self, source: Source) -> int:
         limits, refuse = self._settings.limits, self._notices.refuse

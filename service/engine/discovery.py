@@ -10,7 +10,7 @@ from ..messages import Batch, Publications
 from ..payloads import Reader
 from ..payloads.topics import has_wildcard
 from .directory import Directory
-from .lane import Lane
+from .group import Group
 from .naming import availability_topic
 from .records import Presence
 
@@ -54,9 +54,9 @@ class Discovery:
         messages = {}
         for _ in range(min(len(self.waiting), _MOST_AT_ONCE)):
             if (output := self.waiting.pop()) in self._directory.numbers:
-                lane, row = self._directory.locate(self._directory.numbers[output])
-                messages[self.config_topic(output)] = msgspec.json.encode(self._config(lane, row))
-                if presence := Presence(lane.watches["presence"][row]):
+                group, row = self._directory.locate(self._directory.numbers[output])
+                messages[self.config_topic(output)] = msgspec.json.encode(self._config(group, row))
+                if presence := Presence(group.statuses["presence"][row]):
                     messages[availability_topic(output)] = presence.name.lower().encode()
         return [Publications(list(messages), list(messages.values()), qos=1, retain=True)] if messages else []
 
@@ -64,13 +64,13 @@ class Discovery:
         """A filter is taken to cover every topic with its last level, which is quick and at worst repeats a message."""
         exact, self._redescribed = self._redescribed, set()
         endings = {one.rpartition("/")[2] for one in exact if has_wildcard(one)}
-        for lane in self._directory.lanes:
-            for source, output in zip(lane.sources, lane.topics, strict=True):
+        for group in self._directory.groups:
+            for source, output in zip(group.sources, group.topics, strict=True):
                 if source.topic in exact or (endings and source.topic.rpartition("/")[2] in endings):
                     self.waiting.add(output)
 
-    def _config(self, lane: Lane, row: int) -> dict[str, Any]:
-        source, output = lane.sources[row], lane.topics[row]
+    def _config(self, group: Group, row: int) -> dict[str, Any]:
+        source, output = group.sources[row], group.topics[row]
         described = self._reader.describe(source)
         device = source.device or source.topic
         # What the device's name leaves unsaid, such as which sensor behind a gateway this is.
@@ -80,11 +80,11 @@ class Discovery:
             "name": described.name or " ".join([*levels, *source.path]) or "value",
             "unique_id": _identifier(output),
             "state_topic": output,
-            "value_template": "{{ value_json.value }}" if lane.output.format == "json" else None,
+            "value_template": "{{ value_json.value }}" if group.output.format == "json" else None,
             "unit_of_measurement": described.unit or None,
             "device_class": described.device_class or None,
             "state_class": described.state_class or usual_class,
-            "suggested_display_precision": 2 if lane.output.decimals is None else max(lane.output.decimals, 0),
+            "suggested_display_precision": 2 if group.output.decimals is None else max(group.output.decimals, 0),
             "availability": [{"topic": self._status_topic}, {"topic": availability_topic(output)}],
             "availability_mode": "all",
             "device": {"identifiers": [_identifier(device)], "name": f"{device} (smoothed)"},

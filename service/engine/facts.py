@@ -6,7 +6,7 @@ import numpy as np
 from ..jit import Ints, Records, kernel
 from ..payloads.readings import Source
 from .arrays import Array, copy_by_name
-from .lane import Lane
+from .group import Group
 from .records import CHANGED, ROW_BITS, ROW_MASK
 
 # What subscribers have been told of a series. Another release may filter differently, so a replay does not decide it.
@@ -43,25 +43,25 @@ class Facts(msgspec.Struct, omit_defaults=True):
 
 
 @kernel
-def _note(lane: int, watches: Records, all_series: Records, numbers: Ints, outcomes: Records) -> None:
+def _note(group: int, statuses: Records, all_series: Records, numbers: Ints, outcomes: Records) -> None:
     for i, number in enumerate(numbers):
-        if number >> ROW_BITS == lane:
-            outcome, watch, series = outcomes[i], watches[number & ROW_MASK], all_series[number & ROW_MASK]
-            outcome.serial, outcome.seq, outcome.presence = watch.serial, watch.seq, watch.presence
+        if number >> ROW_BITS == group:
+            outcome, status, series = outcomes[i], statuses[number & ROW_MASK], all_series[number & ROW_MASK]
+            outcome.serial, outcome.seq, outcome.presence = status.serial, status.seq, status.presence
             outcome.published, outcome.value = series.published, series.value
 
 
-def note_outcomes(lanes: list[Lane], numbers: Ints) -> Array:
+def note_outcomes(groups: list[Group], numbers: Ints) -> Array:
     outcomes = np.empty(len(numbers), OUTCOME)
-    for lane in lanes:
-        _note(lane.number, lane.watches, lane.series, numbers, outcomes)
+    for group in groups:
+        _note(group.number, group.statuses, group.series, numbers, outcomes)
     return Array.of(outcomes)
 
 
-def impose_outcomes(lanes: list[Lane], numbers: Ints, outcomes: Records) -> None:
-    for lane in lanes:
-        mine = numbers >> ROW_BITS == lane.number
+def impose_outcomes(groups: list[Group], numbers: Ints, outcomes: Records) -> None:
+    for group in groups:
+        mine = numbers >> ROW_BITS == group.number
         rows, own = numbers[mine] & ROW_MASK, outcomes[mine]
-        for column in (lane.watches, lane.series):
+        for column in (group.statuses, group.series):
             copy_by_name(column, rows, own)
-        lane.marks[rows] |= CHANGED
+        group.marks[rows] |= CHANGED

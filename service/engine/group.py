@@ -18,7 +18,7 @@ from ..pipeline.stage import Stage
 from ..table import Table
 from .encoding import Format, encode_curve
 from .outputs import POSITION, QOS, RAW, ROW, choose_outputs
-from .records import MUTED, POINT, POLICY, SERIES, WATCH
+from .records import MUTED, POINT, POLICY, SERIES, STATUS
 from .settings import OWN_PREFIX, EngineSettings, Output, Rule, Silence
 from .silence import last_readings
 
@@ -52,7 +52,7 @@ def _policy(rule: Rule, output: Output, silence: Silence, stages: tuple[Stage, .
     return np.array([tuple(fields[name] for name in POLICY.names or ())], POLICY)
 
 
-class Lane:
+class Group:
     def __init__(self, number: int, settings: EngineSettings, rule: Rule, kind: Kind) -> None:
         self.number = number
         self.way_of_reading = way_of_reading(rule)
@@ -61,7 +61,7 @@ class Lane:
         self.policy = _policy(rule, self.output, _overridden(settings.silence, rule.silence), stages)
 
         self.table = Table()
-        self.watches, self.series = self.table.add([WATCH, SERIES])
+        self.statuses, self.series = self.table.add([STATUS, SERIES])
         self.pipeline = Pipeline(stages, self.table, trail="stages" in self.output.fields)
         (self.history,) = self.table.add([(POINT, (settings.history,))])
 
@@ -84,8 +84,8 @@ class Lane:
             self.topics.append(topic)
             self.table.reserve(row + 1)
             self._unsaved_table.reserve(row + 1)
-        watch = self.watches[row]
-        watch["settle_at"] = watch["expire_at"] = np.inf
+        status = self.statuses[row]
+        status["settle_at"] = status["expire_at"] = np.inf
         return row
 
     def remove(self, rows: Ints) -> None:
@@ -103,7 +103,7 @@ class Lane:
         """Number and record the pipeline's results, and return the messages for them."""
         samples, curves = results
         floats, ints = np.empty((RAW + 1, len(samples))), np.empty((POSITION + 1, len(samples)), np.int64)
-        state = self.watches, self.series, self.history
+        state = self.statuses, self.series, self.history
         count, acknowledged = choose_outputs(self.policy, state, samples, floats, ints, tally)
         if not encode:
             return []

@@ -21,9 +21,9 @@ def columns_for(admitted: Floats) -> tuple[Records, ...]:
 
 
 @inline
-def _is_echo(watch: Record, series: Record, value: float, stamp: float, trusted: bool, arrival: float) -> bool:
+def _is_echo(status: Record, series: Record, value: float, stamp: float, trusted: bool, arrival: float) -> bool:
     """The same reading again: a publisher's resend, a radio's repeat, or a burst from a bridge's cache."""
-    window = watch.repeat_window
+    window = status.repeat_window
     if not series.samples or value != series.raw or abs(stamp - series.stamp) > window:
         return False
     if not window:  # two true readings often share a whole second, but hardly a fraction of one
@@ -52,14 +52,14 @@ def _is_wild(series: Record, stamp: float, arrival: float) -> bool:
 
 
 @inline
-def _is_old_news(watch: Record, series: Record, stamp: float) -> bool:
+def _is_old_news(status: Record, series: Record, stamp: float) -> bool:
     """A retained message seeds a series once: with one reading, or with a run of rising stamps."""
-    return bool(watch.presence != Presence.UNKNOWN or (series.samples > 0 and not stamp > series.stamp))
+    return bool(status.presence != Presence.UNKNOWN or (series.samples > 0 and not stamp > series.stamp))
 
 
 @kernel
 def take_in(
-    lane: int,
+    group: int,
     policies: Records,
     state: tuple[Records, Records, NDArray[np.uint8]],
     readings: Records,
@@ -69,42 +69,42 @@ def take_in(
     changes: Ints,
     tally: Ints,
 ) -> tuple[int, float]:
-    """Make samples of this lane's readings, and fill `changes` with `(row, presence)` where a series comes or goes.
+    """Make samples of this group's readings, and fill `changes` with `(row, presence)` where a series comes or goes.
 
-    Each sample is tagged with its QoS. Any other reading becomes missing, and one of another lane gets the row -1.
+    Each sample is tagged with its QoS. Any other reading becomes missing, and one of another group gets the row -1.
     Returns how many changes there are, and the earliest deadline that was set.
     """
-    policy, (watches, all_series, marks) = policies[0], state
+    policy, (statuses, all_series, marks) = policies[0], state
     arrivals, qos, retained = messages
     rows, times, raws, tags, stamps = samples
     taken, changed, earliest = 0, 0, np.inf
     for i, reading in enumerate(readings):
         value, raws[i], rows[i] = raws[i], np.nan, -1
-        if reading.series >> ROW_BITS != lane:
+        if reading.series >> ROW_BITS != group:
             continue
         row = rows[i] = reading.series & ROW_MASK
         message, stamp = reading.message, reading.stamp
-        watch, series, arrival = watches[row], all_series[row], arrivals[message]
-        presence, now = watch.presence, arrival - disconnected_seconds
+        status, series, arrival = statuses[row], all_series[row], arrivals[message]
+        presence, now = status.presence, arrival - disconnected_seconds
         marks[row] |= CHANGED
-        if not watch.heard:
-            watch.heard = now
+        if not status.heard:
+            status.heard = now
         if reading.value == OFFLINE:
             presence = Presence.OFFLINE.value
-        elif retained[message] and _is_old_news(watch, series, stamp):
+        elif retained[message] and _is_old_news(status, series, stamp):
             tally[Tally.RETAINED.value] += 1
         elif math.isnan(value):
             tally[Tally.MISSING.value] += 1
             series.missing = min(series.missing + 1, policy.missing)
             if series.missing == policy.missing:
                 presence = Presence.OFFLINE.value
-        elif _is_echo(watch, series, value, stamp, reading.trusted, arrival):
+        elif _is_echo(status, series, value, stamp, reading.trusted, arrival):
             tally[Tally.REPEATS.value] += 1
-        elif is_cached_copy(policy, watch, series, value, now):
+        elif is_cached_copy(policy, status, series, value, now):
             tally[Tally.REPEATS.value] += 1
-            note_message(watch, series, 0.0, arrival, now)
-            restart_timers(policy, watch, series, now, False)
-            earliest = min(earliest, watch.settle_at, watch.expire_at)
+            note_message(status, series, 0.0, arrival, now)
+            restart_timers(policy, status, series, now, False)
+            earliest = min(earliest, status.settle_at, status.expire_at)
             series.missing, presence = 0, presence if retained[message] else Presence.ONLINE.value
         else:
             stamped = reading.trusted and not (policy.sized_clock and _is_uptime(series, stamp, arrival))
@@ -112,22 +112,22 @@ def take_in(
             if stamped and _is_wild(series, stamp, arrival):
                 tally[Tally.WILD_STAMPS.value] += 1
                 ts = series.ts + arrival - series.arrival
-            note_message(watch, series, value - series.raw, arrival, now)
+            note_message(status, series, value - series.raw, arrival, now)
             series.unsettled = series.samples > 0 and value != series.raw
             series.ts, series.raw, series.stamp, series.arrival = ts, value, stamp, arrival
             series.samples, series.missing = series.samples + 1, 0
             series.qos = min(qos[message], 1) if policy.qos < 0 else policy.qos
-            restart_timers(policy, watch, series, now, True)
-            earliest = min(earliest, watch.settle_at, watch.expire_at)
+            restart_timers(policy, status, series, now, True)
+            earliest = min(earliest, status.settle_at, status.expire_at)
             if not retained[message]:
                 presence = Presence.ONLINE.value
             times[i], raws[i], tags[i], stamps[i] = ts, value, series.qos, stamped
             taken += 1
-        if presence != watch.presence:
-            watch.presence = changes[changed, 1] = presence
+        if presence != status.presence:
+            status.presence = changes[changed, 1] = presence
             changes[changed, 0] = row
             changed += 1
             if presence == Presence.OFFLINE:
-                watch.settle_at = watch.expire_at = np.inf
+                status.settle_at = status.expire_at = np.inf
     tally[Tally.SAMPLES.value] += taken
     return changed, earliest

@@ -51,14 +51,14 @@ def choose_outputs(
     tally: Ints,
 ) -> tuple[int, int]:
     """Fill the columns with the outputs to publish. Returns how many there are, and how many of them have QoS 1."""
-    policy, (watches, all_series, history) = policies[0], state
+    policy, (statuses, all_series, history) = policies[0], state
     count = acknowledged = 0
     for position in range(len(samples)):
         sample = samples[position]
         row, flag = sample.row, sample.flag
         if sample.tag == MUTED:
             continue
-        watch, series = watches[row], all_series[row]
+        status, series = statuses[row], all_series[row]
         if flag == Flag.SETTLED:
             series.standing = (series.standing or series.held_by > 0) and not _is_dip(policy, series, sample.value)
             series.unsettled, series.settled_on = False, sample.value
@@ -79,10 +79,10 @@ def choose_outputs(
         if flag != Flag.SETTLED and _is_withheld(policy, series, value, sample.ts):
             tally[Tally.WITHHELD.value] += 1
             continue
-        watch.seq += 1
+        status.seq += 1
         series.published, series.value, series.value_ts = True, value, sample.ts
         floats[TS, count], floats[VALUE, count], floats[RAW, count] = sample.ts, value, sample.raw
-        ints[ROW, count], ints[SEQ, count], ints[FLAG, count] = row, watch.seq, flag
+        ints[ROW, count], ints[SEQ, count], ints[FLAG, count] = row, status.seq, flag
         ints[QOS, count], ints[POSITION, count] = sample.tag, position
         count += 1
         acknowledged += sample.tag

@@ -6,7 +6,7 @@ import numpy as np
 
 from .pace import PACE
 
-ROW_BITS = 32  # a series' number is its lane's, then its row
+ROW_BITS = 32  # a series' number is its group's, then its row
 ROW_MASK = (1 << ROW_BITS) - 1
 
 
@@ -32,7 +32,7 @@ class Tally(IntEnum):
 
 
 # Small, because timers scan it, and kept when a changed rule resets the rest. Its times are listening times.
-WATCH = np.dtype(
+STATUS = np.dtype(
     [
         ("serial", "i8"),  # order of creation, from 1; 0 marks a free row
         ("seq", "i8"),

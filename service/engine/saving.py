@@ -1,4 +1,4 @@
-"""Takes series' state out of a lane, and puts it into one that another release or other settings may have made."""
+"""Takes series' state out of a group, and puts it into one that another release or other settings may have made."""
 
 import json
 
@@ -9,7 +9,7 @@ from ..jit import Ints, Records
 from ..pipeline.stage import Flag, Stage
 from ..table import Columns, clear
 from .arrays import Array, copy_by_name, fits
-from .lane import Lane
+from .group import Group
 from .records import CHANGED, MUTED
 
 
@@ -33,7 +33,7 @@ class SavedStage(msgspec.Struct):
 
 
 class Saved(msgspec.Struct):
-    """Some series of one lane."""
+    """Some series of one group."""
 
     records: list[Array]  # the engine's own
     history: Array
@@ -41,29 +41,29 @@ class Saved(msgspec.Struct):
     stages: list[SavedStage]  # those that have state
 
 
-def stateful(lane: Lane) -> list[tuple[Stage, Columns]]:
-    return [(stage, state) for stage, state in lane.pipeline.steps if state]
+def stateful(group: Group) -> list[tuple[Stage, Columns]]:
+    return [(stage, state) for stage, state in group.pipeline.steps if state]
 
 
-def save(lane: Lane, rows: Ints) -> Saved:
+def save(group: Group, rows: Ints) -> Saved:
     return Saved(
-        [Array.of(lane.watches, rows), Array.of(lane.series, rows)],
-        Array.of(lane.history, rows),
-        Array.of(lane.pipeline.clocks, rows),
-        [SavedStage.of(stage, [Array.of(column, rows) for column in state]) for stage, state in stateful(lane)],
+        [Array.of(group.statuses, rows), Array.of(group.series, rows)],
+        Array.of(group.history, rows),
+        Array.of(group.pipeline.clocks, rows),
+        [SavedStage.of(stage, [Array.of(column, rows) for column in state]) for stage, state in stateful(group)],
     )
 
 
-def load(lane: Lane, rows: Ints, saved: Saved, chosen: Records | slice = slice(None)) -> bool:
+def load(group: Group, rows: Ints, saved: Saved, chosen: Records | slice = slice(None)) -> bool:
     """Fill the rows from the `chosen` saved series. False if the filters could not carry over, and were warmed."""
     for array in saved.records:
-        for column in (lane.watches, lane.series):
+        for column in (group.statuses, group.series):
             copy_by_name(column, rows, array.read()[chosen])
-    _load_history(lane, rows, saved.history.read()[chosen])
-    _clear_filters(lane, rows)
-    copy_by_name(lane.pipeline.clocks, rows, saved.clocks.read()[chosen])
+    _load_history(group, rows, saved.history.read()[chosen])
+    _clear_filters(group, rows)
+    copy_by_name(group.pipeline.clocks, rows, saved.clocks.read()[chosen])
     unused, matched = list(saved.stages), []
-    for stage, state in stateful(lane):
+    for stage, state in stateful(group):
         position = next((i for i, one in enumerate(unused) if one.suits(stage, state)), None)
         matched.append(position)
         if position is not None:
@@ -71,7 +71,7 @@ def load(lane: Lane, rows: Ints, saved: Saved, chosen: Records | slice = slice(N
                 copy_by_name(column, rows, array.read()[chosen])
     carried = matched == [0] * len(saved.stages)  # the same stages, in the same order
     if not carried:
-        _warm(lane, rows)
+        _warm(group, rows)
     return carried
 
 
@@ -81,27 +81,27 @@ def _oldest_first(remembered: Ints, size: int, wanted: int) -> tuple[Ints, Recor
     return (remembered[:, None] - count + np.arange(wanted)) % size, np.arange(wanted) < count
 
 
-def _load_history(lane: Lane, rows: Ints, points: Records) -> None:
-    if points.shape[1] != (size := lane.history.shape[1]):
-        slots, filled = _oldest_first(lane.series["remembered"][rows], points.shape[1], size)
-        points, lane.series["remembered"][rows] = np.take_along_axis(points, slots, 1), filled.sum(1)
-    copy_by_name(lane.history, rows, points)
+def _load_history(group: Group, rows: Ints, points: Records) -> None:
+    if points.shape[1] != (size := group.history.shape[1]):
+        slots, filled = _oldest_first(group.series["remembered"][rows], points.shape[1], size)
+        points, group.series["remembered"][rows] = np.take_along_axis(points, slots, 1), filled.sum(1)
+    copy_by_name(group.history, rows, points)
 
 
-def _clear_filters(lane: Lane, rows: Ints) -> None:
-    clear([lane.pipeline.clocks, *(column for _, state in lane.pipeline.steps for column in state)], rows)
+def _clear_filters(group: Group, rows: Ints) -> None:
+    clear([group.pipeline.clocks, *(column for _, state in group.pipeline.steps for column in state)], rows)
 
 
-def _warm(lane: Lane, rows: Ints) -> None:
+def _warm(group: Group, rows: Ints) -> None:
     """Run the remembered readings through the whole pipeline: its stages must agree on the clock and the scale."""
-    pipeline, size = lane.pipeline, lane.history.shape[1]
+    pipeline, size = group.pipeline, group.history.shape[1]
     stamped = pipeline.clocks["stamped"][rows]
     held = pipeline.finish(rows)  # these have had no output yet, so they are not in the history
-    _clear_filters(lane, rows)
-    slots, filled = _oldest_first(lane.series["remembered"][rows], size, size)
-    points = lane.history[rows[:, None], slots]
+    _clear_filters(group, rows)
+    slots, filled = _oldest_first(group.series["remembered"][rows], size, size)
+    points = group.history[rows[:, None], slots]
     read = filled & (points["flag"] != Flag.SETTLED)  # a settled output only repeats a reading
     whose, points = np.nonzero(read)[0], points[read]
     pipeline.feed(rows[whose], points["ts"].copy(), points["raw"].copy(), np.full(len(whose), MUTED), stamped[whose])
     pipeline.feed(held["row"].astype(np.int64), *(held[name].copy() for name in ("ts", "raw", "tag", "stamped")))
-    lane.marks[rows] |= CHANGED
+    group.marks[rows] |= CHANGED

@@ -24,39 +24,39 @@ _WEEK = 7 * 86400.0
 
 
 @inline
-def _settle_after(policy: Record, watch: Record, series: Record) -> float:
+def _settle_after(policy: Record, status: Record, series: Record) -> float:
     usual = _INTERVALS_TO_SETTLE * max(series.arrivals.interval, BURST) if series.samples > 1 else _FIRST_SETTLE
-    settle = min(usual, watch.expire_at - watch.heard) if math.isnan(policy.settle) else policy.settle
+    settle = min(usual, status.expire_at - status.heard) if math.isnan(policy.settle) else policy.settle
     return float(max(settle, policy.min_interval))
 
 
 @inline
-def _expire_after(watch: Record, series: Record) -> float:
+def _expire_after(status: Record, series: Record) -> float:
     interval: float = series.arrivals.interval
     at_rest = series.raw == 0  # like a solar panel at night
-    if at_rest or watch.on_change or series.samples < _SAMPLES_TO_EXPIRE:
+    if at_rest or status.on_change or series.samples < _SAMPLES_TO_EXPIRE:
         return max(_LATEST_EXPIRY, 3 * interval)
     usual: float = max(_SOONEST_EXPIRY, _INTERVALS_TO_EXPIRE * interval, 3 * series.longest_gap)
     return min(usual, max(_LATEST_EXPIRY, 3 * interval))
 
 
 @inline
-def is_cached_copy(policy: Record, watch: Record, series: Record, value: float, now: float) -> bool:
+def is_cached_copy(policy: Record, status: Record, series: Record, value: float, now: float) -> bool:
     """A bridge republishes a reading whenever any other field changes, so the same value again confirms nothing."""
     interval = max(series.arrivals.interval, series.news.interval)
     waited_out = policy.settle == np.inf and now > series.sampled + max(_INTERVALS_TO_SETTLE * interval, _LONGEST_HOLD)
-    return bool(watch.cached and series.unsettled and value == series.raw and not waited_out)
+    return bool(status.cached and series.unsettled and value == series.raw and not waited_out)
 
 
 @inline
-def note_message(watch: Record, series: Record, change: float, arrival: float, now: float) -> None:
+def note_message(status: Record, series: Record, change: float, arrival: float, now: float) -> None:
     """Learn the pace from a sample or a cached copy, which came at `arrival`, or `now` in listening time."""
-    if not series.samples or watch.presence == Presence.UNKNOWN:  # a retained message may be of any age
+    if not series.samples or status.presence == Presence.UNKNOWN:  # a retained message may be of any age
         series.arrivals.arrival = series.news.arrival = arrival
         return
-    silence = now - watch.heard
+    silence = now - status.heard
     series.longest_gap = max(silence, series.longest_gap * (1 - max(silence, 0) / _WEEK))
-    if not watch.cached:
+    if not status.cached:
         note_arrival(series.arrivals, arrival - series.arrival, arrival, change)
         return
     if change or arrival - series.arrivals.arrival > _ONE_WAKING:
@@ -66,13 +66,13 @@ def note_message(watch: Record, series: Record, change: float, arrival: float, n
 
 
 @inline
-def restart_timers(policy: Record, watch: Record, series: Record, now: float, is_sample: bool) -> None:
+def restart_timers(policy: Record, status: Record, series: Record, now: float, is_sample: bool) -> None:
     """A cached copy is a sign of life, but does not put off settling."""
-    watch.heard = now
-    watch.expire_at = now + (_expire_after(watch, series) if math.isnan(policy.expire) else policy.expire)
+    status.heard = now
+    status.expire_at = now + (_expire_after(status, series) if math.isnan(policy.expire) else policy.expire)
     if is_sample:
         series.sampled = now
-    watch.settle_at = series.sampled + _settle_after(policy, watch, series)
+    status.settle_at = series.sampled + _settle_after(policy, status, series)
 
 
 @kernel
@@ -94,7 +94,9 @@ def _time_to_take_back(pace: Record, size: float) -> float:
 
 
 @kernel
-def time_held_readings(policies: Records, watches: Records, all_series: Records, rows: Ints, outputs: Records) -> float:
+def time_held_readings(
+    policies: Records, statuses: Records, all_series: Records, rows: Ints, outputs: Records
+) -> float:
     """Set the settle timer anew where the filters held a series' newest reading back. Returns the earliest deadline.
 
     On schedule such a reading is likely a spike, and the next one will tell. Off it, the device is reporting a change.
@@ -107,11 +109,11 @@ def time_held_readings(policies: Records, watches: Records, all_series: Records,
     for row in rows:
         if row < 0:
             continue
-        watch, series = watches[row], all_series[row]
+        status, series = statuses[row], all_series[row]
         # Finding a schedule takes some microseconds, and a fast sensor's usual timer is short already.
-        if series.held_by and watch.settle_at < np.inf and not is_always_fast(series.arrivals):
+        if series.held_by and status.settle_at < np.inf and not is_always_fast(series.arrivals):
             size = series.held_by / 2
-            if watch.cached:
+            if status.cached:
                 # The schedule may show among all messages, where other fields' reports blur it, or only among those
                 # with news, where it lacks every heartbeat that repeated the reading.
                 pace = series.news
@@ -119,8 +121,8 @@ def time_held_readings(policies: Records, watches: Records, all_series: Records,
             else:
                 pace, period = series.arrivals, period_if_due(series.arrivals, size, 0.0)
             wait = _INTERVALS_TO_SETTLE * period if period else _time_to_take_back(pace, size)
-            watch.settle_at = min(series.sampled + max(wait, policy.min_interval), watch.expire_at)
-            earliest = min(earliest, watch.settle_at)
+            status.settle_at = min(series.sampled + max(wait, policy.min_interval), status.expire_at)
+            earliest = min(earliest, status.settle_at)
     return earliest
 
 
@@ -135,13 +137,13 @@ def last_readings(all_series: Records, clocks: Records, rows: Ints) -> Records:
 
 
 @kernel
-def find_due(watches: Records, now: float, idle: float) -> tuple[Ints, float]:
+def find_due(statuses: Records, now: float, idle: float) -> tuple[Ints, float]:
     """The rows with a timer that has run out, and the earliest deadline of the others."""
-    rows, count, earliest = np.empty(len(watches), np.int64), 0, np.inf
-    for row in range(len(watches)):
-        watch = watches[row]
-        if watch.serial:
-            deadline = min(watch.settle_at, watch.expire_at, watch.heard + idle)
+    rows, count, earliest = np.empty(len(statuses), np.int64), 0, np.inf
+    for row in range(len(statuses)):
+        status = statuses[row]
+        if status.serial:
+            deadline = min(status.settle_at, status.expire_at, status.heard + idle)
             if deadline <= now:
                 rows[count] = row
                 count += 1

@@ -10,7 +10,7 @@ import numpy as np
 from ..jit import Ints
 from ..payloads.readings import Source
 from .directory import Directory
-from .lane import Lane
+from .group import Group
 from .records import CHANGED, ROW_BITS, ROW_MASK, UNSAVED, Presence
 from .saving import Saved, load, save
 
@@ -31,7 +31,7 @@ class Header(msgspec.Struct, tag="header"):
 
 
 class Slice(msgspec.Struct, tag="slice"):
-    """Some series of one lane."""
+    """Some series of one group."""
 
     way_of_reading: str
     sources: list[Source]
@@ -51,8 +51,8 @@ class Snapshot:
         self._header: Header | None = header
         self._removed, directory.removed = directory.removed, []
         self._failure: Exception | None = None
-        for lane in directory.lanes:
-            lane.marks[:] = UNSAVED * (lane.watches["serial"] > 0 if full else lane.marks & CHANGED > 0)
+        for group in directory.groups:
+            group.marks[:] = UNSAVED * (group.statuses["serial"] > 0 if full else group.marks & CHANGED > 0)
         directory.before_change = self._save_first
 
     def step(self) -> bool:
@@ -60,9 +60,9 @@ class Snapshot:
         if self._failure:
             raise self._failure
         self._open()
-        for lane in self._directory.lanes:
-            if len(rows := np.flatnonzero(lane.marks & UNSAVED)):
-                self._save(lane, rows[: _slice_rows(lane)])
+        for group in self._directory.groups:
+            if len(rows := np.flatnonzero(group.marks & UNSAVED)):
+                self._save(group, rows[: _slice_rows(group)])
                 return False
         self._directory.before_change = None
         return True
@@ -71,16 +71,16 @@ class Snapshot:
         """Give up, and leave it all for the next snapshot."""
         self._directory.before_change = None
         self._directory.removed[:0] = self._removed
-        for lane in self._directory.lanes:
-            lane.marks[:] = CHANGED * (lane.watches["serial"] > 0)
+        for group in self._directory.groups:
+            group.marks[:] = CHANGED * (group.statuses["serial"] > 0)
 
     def _save_first(self, numbers: Ints) -> None:
         try:
             self._open()
-            for lane, rows in self._directory.by_lane(numbers):
-                unsaved, most = rows[lane.marks[rows] & UNSAVED > 0], _slice_rows(lane)
+            for group, rows in self._directory.by_group(numbers):
+                unsaved, most = rows[group.marks[rows] & UNSAVED > 0], _slice_rows(group)
                 for start in range(0, len(unsaved), most):
-                    self._save(lane, unsaved[start : start + most])
+                    self._save(group, unsaved[start : start + most])
         except Exception as failure:  # the batch in hand must still be processed, so `step` reports it
             self._failure, self._directory.before_change = failure, None
 
@@ -89,22 +89,22 @@ class Snapshot:
             self._write(_encoder.encode(self._header))
             self._header = None
 
-    def _save(self, lane: Lane, rows: Ints) -> None:
+    def _save(self, group: Group, rows: Ints) -> None:
         directory, listed = self._directory, rows.tolist()
         piece = Slice(
-            lane.way_of_reading,
-            [lane.sources[row] for row in listed],
+            group.way_of_reading,
+            [group.sources[row] for row in listed],
             directory.prefix,
-            [lane.topics[row] for row in listed],
-            [lane.number << ROW_BITS | row in directory.outdated for row in listed],
-            save(lane, rows),
+            [group.topics[row] for row in listed],
+            [group.number << ROW_BITS | row in directory.outdated for row in listed],
+            save(group, rows),
         )
         self._write(_encoder.encode(piece))
-        lane.marks[rows] &= CHANGED
+        group.marks[rows] &= CHANGED
 
 
-def _slice_rows(lane: Lane) -> int:
-    return max(1, _SLICE_BYTES // lane.table.row_bytes)
+def _slice_rows(group: Group) -> int:
+    return max(1, _SLICE_BYTES // group.table.row_bytes)
 
 
 def restore(directory: Directory, blobs: Iterable[bytes]) -> Header | None:
@@ -119,7 +119,7 @@ def restore(directory: Directory, blobs: Iterable[bytes]) -> Header | None:
         directory.remove(numbers[numbers >= 0])
         directory.removed.clear()
     warmed = (directory.locate(number)[0] for number in directory.numbers.values() if not carried[number])
-    for label, count in Counter(lane.pipeline.label for lane in warmed).items():
+    for label, count in Counter(group.pipeline.label for group in warmed).items():
         log.info("%s has changed since %d series were saved: warmed from their remembered readings", label, count)
     return header
 
@@ -136,11 +136,11 @@ def _load(directory: Directory, piece: Slice) -> dict[int, bool]:
             directory.outdated.discard(number)
         found.append(number)
     numbers = np.array(found)
-    for lane in directory.lanes_of(numbers):
-        mine = numbers >> ROW_BITS == lane.number
+    for group in directory.groups_of(numbers):
+        mine = numbers >> ROW_BITS == group.number
         rows = numbers[mine] & ROW_MASK
-        whole = load(lane, rows, piece.saved, slice(None) if mine.all() else mine)
+        whole = load(group, rows, piece.saved, slice(None) if mine.all() else mine)
         carried |= dict.fromkeys(numbers[mine].tolist(), whole)
         if piece.prefix != directory.prefix:  # so that the next sample is announced on the new availability topic
-            lane.watches["presence"][rows] = Presence.UNKNOWN
+            group.statuses["presence"][rows] = Presence.UNKNOWN
     return carried

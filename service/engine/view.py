@@ -12,7 +12,7 @@ from ..jit import Floats, Ints, Records
 from ..payloads.readings import Source
 from ..pipeline.stage import Flag, Stage
 from .core import Engine
-from .lane import Lane
+from .group import Group
 from .records import Presence
 
 _NOISE_POINTS = 96
@@ -87,64 +87,66 @@ class View:
     def census(self) -> dict[str, int]:
         """How many series are in each state."""
         counts = np.zeros(len(Presence), np.int64)
-        for lane in self._lanes:
-            counts += np.bincount(lane.watches["presence"][lane.watches["serial"] > 0], minlength=len(Presence))
+        for group in self._groups:
+            counts += np.bincount(group.statuses["presence"][group.statuses["serial"] > 0], minlength=len(Presence))
         return {presence.name.lower(): int(counts[presence]) for presence in Presence}
 
     def oldest(self, count: int) -> list[Latest]:
-        """The series that came first, lane by lane: a choice that newcomers and restarts do not change."""
-        lanes = self._lanes
-        serials = np.concatenate([np.empty(0, np.int64), *(lane.watches["serial"] for lane in lanes)])
+        """The series that came first, group by group: a choice that newcomers and restarts do not change."""
+        groups = self._groups
+        serials = np.concatenate([np.empty(0, np.int64), *(group.statuses["serial"] for group in groups)])
         serials = serials[serials > 0]
         end = np.partition(serials, count)[count] if count < len(serials) else math.inf
-        chosen = ((lane.watches["serial"] > 0) & (lane.watches["serial"] < end) for lane in lanes)
-        return [_latest(lane, np.flatnonzero(mask)) for lane, mask in zip(lanes, chosen, strict=True)]
+        chosen = ((group.statuses["serial"] > 0) & (group.statuses["serial"] < end) for group in groups)
+        return [_latest(group, np.flatnonzero(mask)) for group, mask in zip(groups, chosen, strict=True)]
 
     def summary(self, name: str) -> Summary:
-        lane, row = self._locate(name)
-        series = lane.series[row]
+        group, row = self._locate(name)
+        series = group.series[row]
         return Summary(
             name=name,
-            source=lane.sources[row],
-            pipeline=lane.pipeline.label,
-            delay=lane.pipeline.delay,
-            state=Presence(lane.watches["presence"][row]).name.lower(),
+            source=group.sources[row],
+            pipeline=group.pipeline.label,
+            delay=group.pipeline.delay,
+            state=Presence(group.statuses["presence"][row]).name.lower(),
             value=float(series["value"]) if series["published"] else math.nan,
             raw=float(series["raw"]) if series["samples"] else math.nan,
             arrival=float(series["arrival"]) or math.nan,
-            interval=float(lane.pipeline.clocks["interval"][row]) or math.nan,
+            interval=float(group.pipeline.clocks["interval"][row]) or math.nan,
             noise=_noise(self.recent(name, _NOISE_POINTS).points),
             samples=int(series["samples"]),
             outliers=int(series["outliers"]),
         )
 
     def recent(self, name: str, most: int) -> Recent:
-        lane, row = self._locate(name)
-        end = int(lane.series["remembered"][row])
-        positions = np.arange(end - min(end, most, lane.history.shape[1]), end)
-        points = lane.history[row, positions % lane.history.shape[1]]
-        return Recent(points, end, lane.sources[row], lane.pipeline.stages, bool(lane.pipeline.clocks["stamped"][row]))
+        group, row = self._locate(name)
+        end = int(group.series["remembered"][row])
+        positions = np.arange(end - min(end, most, group.history.shape[1]), end)
+        points = group.history[row, positions % group.history.shape[1]]
+        return Recent(
+            points, end, group.sources[row], group.pipeline.stages, bool(group.pipeline.clocks["stamped"][row])
+        )
 
     @property
     def _engines(self) -> list[Engine]:
         return [self._engine, *self._partitions]
 
     @property
-    def _lanes(self) -> list[Lane]:
-        return [lane for engine in self._engines for lane in engine.directory.lanes]
+    def _groups(self) -> list[Group]:
+        return [group for engine in self._engines for group in engine.directory.groups]
 
-    def _locate(self, name: str) -> tuple[Lane, int]:
+    def _locate(self, name: str) -> tuple[Group, int]:
         directory = next(engine.directory for engine in self._engines if name in engine.directory.numbers)
         return directory.locate(directory.numbers[name])
 
 
-def _latest(lane: Lane, rows: Ints) -> Latest:
-    series, listed = lane.series, rows.tolist()
+def _latest(group: Group, rows: Ints) -> Latest:
+    series, listed = group.series, rows.tolist()
     heard = series["samples"][rows] > 0
     return Latest(
-        names=[lane.topics[row] for row in listed],
-        sources=[lane.sources[row] for row in listed],
-        presence=lane.watches["presence"][rows],
+        names=[group.topics[row] for row in listed],
+        sources=[group.sources[row] for row in listed],
+        presence=group.statuses["presence"][rows],
         value=np.where(series["published"][rows], series["value"][rows], np.nan),
         raw=np.where(heard, series["raw"][rows], np.nan),
         arrival=np.where(heard, series["arrival"][rows], np.nan),

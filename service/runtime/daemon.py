@@ -166,7 +166,7 @@ class Daemon:
         progress = self.recorder.progress
         before = progress.dropped
         now = progress.dropped = self.status.broker_dropped = int(message.payload)
-        if before is not None and (more := now - before if now >= before else now):  # it restarts with the broker
+        if before is not None and (more := now - before if now >= before else now):  # a restart resets the count
             why = "the broker dropped messages, ours or another client's: raise its max_queued_messages"
             self.notices.refuse("broker_dropped", "", why, count=more)
 

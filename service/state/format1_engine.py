@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ..engine import Engine, EngineSettings
 from ..engine.arrays import Array
 from ..engine.directory import Directory
-from ..engine.lane import Lane
+from ..engine.group import Group
 from ..engine.saving import Saved, SavedStage, stateful
 from ..engine.snapshot import Header, Slice
 from ..jit import Records
@@ -26,7 +26,7 @@ def _record(fields: str, **nested: Any) -> np.dtype[Any]:
     return np.dtype([(name, kind or nested.get(name, "f8")) for name, _, kind in named], align=True)
 
 
-_WATCH = _record("serial:i8 seq:i8 heard settle_at expire_at presence:u1 on_change:? repeat_window:f4")
+_STATUS = _record("serial:i8 seq:i8 heard settle_at expire_at presence:u1 on_change:? repeat_window:f4")
 _SERIES = _record(
     "samples:i8 outliers:i8 arrival stamp ts raw qos:u1 was_late:? was_wild:? was_uptime:? missing:i4 gaps:8f4 "
     "gaps_seen:i8 paced_at pace longest_gap published:? value value_ts remembered:i8"
@@ -77,10 +77,10 @@ def translate(blobs: Iterable[bytes], settings: EngineSettings) -> Iterator[byte
         if isinstance(piece, _Header):
             yield msgspec.msgpack.encode(Header(piece.now, piece.deaf, piece.reader, piece.born, piece.removed))
         else:
-            lane = directory.lane_for(piece.sources[0])
+            group = directory.group_for(piece.sources[0])
             sources = [replace(one, cached=one.repeat_window == _CACHED_WINDOW) for one in piece.sources]
-            described = lane.way_of_reading, sources, piece.prefix, piece.topics, piece.reset
-            yield msgspec.msgpack.encode(Slice(*described, _saved(piece, lane)))
+            described = group.way_of_reading, sources, piece.prefix, piece.topics, piece.reset
+            yield msgspec.msgpack.encode(Slice(*described, _saved(piece, group)))
 
 
 @contextmanager
@@ -90,58 +90,60 @@ def counting_as_then(engine: Engine, event: Batch | Timer) -> Iterator[None]:
     That release had one rule for settling, knew of no caches, and had another `auto`. Whether an output of that
     filter passed a dead band, or differed from the reading to settle on, can no longer be known, so it counts.
     """
-    before = [(lane, lane.policy.copy(), np.flatnonzero(lane.watches["cached"])) for lane in engine.directory.lanes]
-    for lane, _, cached in before:
-        lane.watches["cached"][cached] = False
-        if _has_auto(lane):
-            lane.policy["dead_band"] = 0
+    before = [
+        (group, group.policy.copy(), np.flatnonzero(group.statuses["cached"])) for group in engine.directory.groups
+    ]
+    for group, _, cached in before:
+        group.statuses["cached"][cached] = False
+        if _has_auto(group):
+            group.policy["dead_band"] = 0
         if isinstance(event, Timer) and event.method == "tick":
-            _settle_as_then(lane, event.now - engine.disconnected_seconds)
+            _settle_as_then(group, event.now - engine.disconnected_seconds)
     yield
-    for lane, policy, cached in before:
-        lane.policy[:], lane.watches["cached"][cached] = policy, True
+    for group, policy, cached in before:
+        group.policy[:], group.statuses["cached"][cached] = policy, True
 
 
-def _has_auto(lane: Lane) -> bool:
-    return any(stage.label == "auto" for stage in lane.pipeline.stages)
+def _has_auto(group: Group) -> bool:
+    return any(stage.label == "auto" for stage in group.pipeline.stages)
 
 
-def _settle_as_then(lane: Lane, now: float) -> None:
-    watches, series, (policy,) = lane.watches, lane.series, lane.policy
-    rows = np.flatnonzero(np.isfinite(watches["settle_at"]))
+def _settle_as_then(group: Group, now: float) -> None:
+    statuses, series, (policy,) = group.statuses, group.series, group.policy
+    rows = np.flatnonzero(np.isfinite(statuses["settle_at"]))
     if np.isnan(policy["settle"]):
         wait = np.where(series["samples"][rows] > 1, 5 * np.maximum(series["arrivals"]["interval"][rows], 0.2), 10)
-        wait = np.minimum(wait, watches["expire_at"][rows] - watches["heard"][rows])
-        watches["settle_at"][rows] = watches["heard"][rows] + np.maximum(wait, policy["min_interval"])
-    if _has_auto(lane):  # it gave a steady reading exactly, and so had nothing to settle
-        rows = rows[watches["settle_at"][rows] <= now]
-        slots = np.maximum(series["remembered"][rows, None] - 1 - np.arange(16), 0) % lane.history.shape[1]
-        series["published"][rows] &= (lane.history["raw"][rows[:, None], slots] == series["raw"][rows, None]).all(1)
+        wait = np.minimum(wait, statuses["expire_at"][rows] - statuses["heard"][rows])
+        statuses["settle_at"][rows] = statuses["heard"][rows] + np.maximum(wait, policy["min_interval"])
+    if _has_auto(group):  # it gave a steady reading exactly, and so had nothing to settle
+        rows = rows[statuses["settle_at"][rows] <= now]
+        slots = np.maximum(series["remembered"][rows, None] - 1 - np.arange(16), 0) % group.history.shape[1]
+        series["published"][rows] &= (group.history["raw"][rows[:, None], slots] == series["raw"][rows, None]).all(1)
 
 
-def _saved(piece: _Slice, lane: Lane) -> Saved:
+def _saved(piece: _Slice, group: Group) -> Saved:
     def read(data: memoryview, dtype: Any, *shape: int) -> Records:
         return np.frombuffer(data, dtype).reshape(len(piece.sources), *shape)
 
-    watches, series, clocks, *columns, history = piece.columns
+    statuses, series, clocks, *columns, history = piece.columns
     stages, rest = [], iter(columns)
     try:
-        for stage, _ in stateful(lane):
+        for stage, _ in stateful(group):
             arrays = [Array.of(read(next(rest), *layout)) for layout in _STAGES[type(stage).__name__]]
             stages.append(replace(SavedStage.of(stage, arrays), version=1))
     except (KeyError, StopIteration, ValueError):
         stages = []
-    records = [read(watches, _WATCH), read(series, _SERIES)]
+    records = [read(statuses, _STATUS), read(series, _SERIES)]
     arrays = list(map(Array.of, [*records, _moved_fields(*records)]))
     stages = [] if next(rest, None) else stages
     return Saved(arrays, Array.of(read(history, _POINT, -1)), Array.of(read(clocks, _CLOCK)), stages)
 
 
-def _moved_fields(watches: Records, series: Records) -> Records:
+def _moved_fields(statuses: Records, series: Records) -> Records:
     """What has had other names since format 2."""
     pace = _record("gaps:16f4 count:i8 arrival interval")
     moved = np.zeros(len(series), _record("cached:? sampled arrivals", arrivals=pace))
-    moved["cached"], moved["sampled"] = watches["repeat_window"] == _CACHED_WINDOW, watches["heard"]
+    moved["cached"], moved["sampled"] = statuses["repeat_window"] == _CACHED_WINDOW, statuses["heard"]
     arrivals, seen = moved["arrivals"], series["gaps_seen"]
     arrivals["gaps"][:, :8] = np.take_along_axis(series["gaps"], (seen[:, None] - 1 - np.arange(8)) % 8, 1)
     arrivals["count"] = np.minimum(seen, 8)

@@ -56,7 +56,7 @@ class BatchingConnection(Connection, asyncio.Protocol):
         )
         await self._loop.create_connection(lambda: self, settings.host, settings.port, ssl=tls_context(settings))
         self._write(hello.write())
-        while self.state not in MAY_SEND:  # or the fault is raised
+        while self.state not in MAY_SEND:  # `wait` raises if the broker refuses
             await self.wait()
         period = min(settings.keep_alive, self._terms.server_keep_alive or math.inf)
         self._watchdog = self._loop.call_later(period / 2, self._keep_alive, period)
@@ -141,7 +141,7 @@ class BatchingConnection(Connection, asyncio.Protocol):
                 self._handle(packet)
         if messages:
             self._receive(messages, size)
-        if ending:  # only now, or the messages before it would be turned away
+        if ending:  # handled last, since a closed connection would not take the messages that came before it
             self._handle(ending)
         if (answered := awaited - len(in_flight)) and self.outbox.sent < self.outbox.added:
             self.send()
@@ -190,7 +190,7 @@ class BatchingConnection(Connection, asyncio.Protocol):
         return packets
 
     def _keep_alive(self, period: float) -> None:
-        if self._writable and not self._reading:  # it is we who are not listening
+        if self._writable and not self._reading:  # we have paused reading, so the silence is not the broker's
             self._heard = self._loop.time()
         if self._loop.time() - self._heard > period:
             self._fail(BrokerError(f"the broker has been silent for {period:g} s"))

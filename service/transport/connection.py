@@ -20,7 +20,8 @@ from .settings import BrokerSettings
 from .states import MAY_RECEIVE, MAY_SEND, TRANSITIONS, Event, State
 
 ONLINE, OFFLINE = b"online", b"offline"
-RECEIVE_MAXIMUM = 65534  # 65,535 is the default, which is left unsaid, and then Mosquitto keeps to 20
+# Not 65,535: the codec leaves that default out of the packet, and Mosquitto then sends only 20 messages at a time.
+RECEIVE_MAXIMUM = 65534
 
 _CONFIRM_AFTER = 0.05  # seconds from an acknowledgement to the ping that proves the broker has read it
 _MOST_UNCONFIRMED = 30000  # well below the 65,535 packet ids, so that an id names one message when a session resumes

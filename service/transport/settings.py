@@ -52,7 +52,7 @@ class BrokerSettings(Options):
         try:
             parts = urlsplit(url)
             valid = parts.hostname and parts.hostname.encode("idna") and parts.port != 0
-        except ValueError:  # whose text may quote a mistyped password
+        except ValueError:  # not passed on, as its text may quote a mistyped password
             valid = False
         if not valid:
             raise ValueError("needs a host and, optionally, a port from 1 to 65535, as in mqtt://localhost:1883")

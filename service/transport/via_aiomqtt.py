@@ -84,7 +84,7 @@ class AiomqttConnection(Connection):
         except aiomqtt.MqttError as error:
             raise network_fault(error.__context__ or error) from None
         self.resumed = self._mqtt.resumed
-        self._stack.callback(asyncio.create_task(self._watch()).cancel)
+        self._stack.callback(asyncio.create_task(self._wait_for_end()).cancel)
 
     async def close(self) -> None:
         self._happened(Event.SAID_GOODBYE)
@@ -147,7 +147,7 @@ class AiomqttConnection(Connection):
             self._loop.call_soon(self.send)  # not from here: paho holds its lock
         self._wake()
 
-    async def _watch(self) -> None:
+    async def _wait_for_end(self) -> None:
         try:
             await anext(self._mqtt.messages)  # there are none, so this waits for the connection to end
         except aiomqtt.MqttError:

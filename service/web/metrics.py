@@ -38,7 +38,7 @@ class Scrape(Collector):
     def __init__(self, view: View, status: Status, notices: Notices, most_series: int) -> None:
         self._now = time.time()
         self._series = view.oldest(most_series)
-        exported = sum(len(lane.names) for lane in self._series)
+        exported = sum(len(group.names) for group in self._series)
         self._daemon = [*_engine(view, notices, exported), *_delivery(status, self._now), *_partitions(status)]
 
     def collect(self) -> Iterator[Metric]:
@@ -106,7 +106,7 @@ def _partitions(status: Status) -> list[Metric]:
     return [owned, lags] if status.lags else []
 
 
-def _each_series(lanes: list[Latest], now: float) -> list[Metric]:
+def _each_series(groups: list[Latest], now: float) -> list[Metric]:
     names = "series", "topic", "field"
     families: list[GaugeMetricFamily | CounterMetricFamily] = [
         GaugeMetricFamily("planish_series_value", "The smoothed value. Absent for a dead sensor.", labels=names),
@@ -115,14 +115,14 @@ def _each_series(lanes: list[Latest], now: float) -> list[Metric]:
         GaugeMetricFamily("planish_series_age_seconds", "Time since the last sample.", labels=names),
         CounterMetricFamily("planish_series_outliers", "Samples left out as outliers.", labels=names),
     ]
-    for lane in lanes:
+    for group in groups:
         labels = [
             (name, printable(source.topic), printable(source.field))
-            for name, source in zip(lane.names, lane.sources, strict=True)
+            for name, source in zip(group.names, group.sources, strict=True)
         ]
-        value, raw = np.where(lane.presence == Presence.OFFLINE, np.nan, [lane.value, lane.raw])
-        up = np.where(lane.presence == Presence.UNKNOWN, np.nan, lane.presence == Presence.ONLINE)
-        for family, column in zip(families, (value, raw, up, now - lane.arrival, lane.outliers), strict=True):
+        value, raw = np.where(group.presence == Presence.OFFLINE, np.nan, [group.value, group.raw])
+        up = np.where(group.presence == Presence.UNKNOWN, np.nan, group.presence == Presence.ONLINE)
+        for family, column in zip(families, (value, raw, up, now - group.arrival, group.outliers), strict=True):
             for label, number in zip(labels, column.tolist(), strict=True):
                 if not math.isnan(number):
                     family.add_metric(label, number)

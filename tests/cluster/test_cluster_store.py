@@ -14,7 +14,7 @@ from tests.cluster.rig import Cluster, nats
 from tests.delivery.stores import ARCHIVES, CONFIG, STEPS, unpack
 from tests.engine.rig import Rig
 
-from planish.cluster.ledger import Ledger  # isort: skip
+from planish.cluster.store import PartitionStore  # isort: skip
 from planish.cluster.link import connect  # isort: skip
 
 
@@ -40,26 +40,26 @@ def engine_with(series):
 
 
 async def taken(link, partition, owner):
-    ledger = Ledger(link, await link.js.key_value("planish-partitions"), partition)
-    await ledger.read()
-    await ledger.write(owner=owner)
-    return ledger
+    store = PartitionStore(link, await link.js.key_value("planish-partitions"), partition)
+    await store.read()
+    await store.write(owner=owner)
+    return store
 
 
 async def restored(link, partition):
-    ledger, engine = await taken(link, partition, "next"), engine_with(0)
-    await ledger.restore(engine)
-    return ledger.record.saved, len(engine)
+    store, engine = await taken(link, partition, "next"), engine_with(0)
+    await store.restore(engine)
+    return store.record.saved, len(engine)
 
 
 async def test_a_large_snapshot_is_cut_up_and_replaces_only_its_predecessor(link):
-    neighbour, ledger = await taken(link, 0, "a"), await taken(link, 1, "a")
+    neighbour, store = await taken(link, 0, "a"), await taken(link, 1, "a")
     await neighbour.save(engine_with(3), 5)
     for position in (10, 20):
-        await ledger.save(engine_with(1000), position)
-    assert len(ledger.record.chunks) > 2
+        await store.save(engine_with(1000), position)
+    assert len(store.record.chunks) > 2
     stored = await link.js.stream_info("planish-snapshots", subjects_filter="$PLANISH.snapshot.1")
-    assert list(stored.state.subjects.values()) == [len(ledger.record.chunks)]
+    assert list(stored.state.subjects.values()) == [len(store.record.chunks)]
     assert (await restored(link, 0), await restored(link, 1)) == ((5, 3), (20, 1000))
 
 
@@ -72,9 +72,9 @@ async def test_a_former_owner_cannot_replace_the_snapshot(link):
 
 
 async def stored_as(link, partition, snapshot):
-    ledger = await taken(link, partition, "a")
-    await ledger.write(chunks=((await link.js.publish(f"$PLANISH.snapshot.{partition}", snapshot)).seq,))
-    return ledger
+    store = await taken(link, partition, "a")
+    await store.write(chunks=((await link.js.publish(f"$PLANISH.snapshot.{partition}", snapshot)).seq,))
+    return store
 
 
 async def test_a_snapshot_of_format_1_is_carried_on_from(link, tmp_path):
@@ -82,18 +82,18 @@ async def test_a_snapshot_of_format_1_is_carried_on_from(link, tmp_path):
     unpack(ARCHIVES[0], "stopped", tmp_path)
     with closing(sqlite3.connect(tmp_path / "state/snapshots.db")) as database:
         slices = [data for (data,) in database.execute("SELECT data FROM slices WHERE NOT closing ORDER BY rowid")]
-    ledger = await stored_as(link, 3, b"".join(len(data).to_bytes(8) + data for data in slices))
+    store = await stored_as(link, 3, b"".join(len(data).to_bytes(8) + data for data in slices))
     rig = Rig(**tomllib.loads(CONFIG))
-    assert await ledger.restore(rig.engine) == 1
+    assert await store.restore(rig.engine) == 1
     rig.send("in/auto", {"ts": 1.7e9 + STEPS, "value": 90})
     assert [(output["seq"], output["flag"]) for output in rig.outputs("in/auto/value")] == [(STEPS + 1, "outlier")]
 
 
 @pytest.mark.parametrize(("at", "message"), [(1, "newer planish"), (-100, "is corrupt")])
 async def test_a_snapshot_that_is_newer_or_damaged_is_refused(link, at, message):
-    ledger = await taken(link, 3, "a")
-    await ledger.save(engine_with(1), 1)
-    snapshot = bytearray((await link.js.get_msg("planish-snapshots", *ledger.record.chunks)).data)
+    store = await taken(link, 3, "a")
+    await store.save(engine_with(1), 1)
+    snapshot = bytearray((await link.js.get_msg("planish-snapshots", *store.record.chunks)).data)
     snapshot[at] ^= 64
     with pytest.raises(Fatal, match=message):
         await (await stored_as(link, 3, bytes(snapshot))).restore(engine_with(0))

@@ -126,7 +126,7 @@ async def test_an_entry_that_a_kill_cut_short_is_dropped(tmp_path):
     for samples in (2, 3):
         with Store(tmp_path, None) as store:
             recorder = await recovered(store)
-            assert recorder.engine.directory.lanes[0].series["samples"].tolist() == [samples]
+            assert recorder.engine.directory.groups[0].series["samples"].tolist() == [samples]
             await record(recorder, [one("level", 4)])
 
 

@@ -103,11 +103,11 @@ async def test_a_migration_can_be_killed_at_any_line(tmp_path):
         assert PASSWORD.encode() not in stored_bytes(folder)
         with Store(folder, None) as store:
             recorder = await recovered(store, settings=EngineSettings())
-            lanes = recorder.engine.directory.lanes
+            groups = recorder.engine.directory.groups
             return (
                 store.run,
                 deliver(recorder.outbox),
-                [(lane.watches.tolist(), lane.history.tolist()) for lane in lanes],
+                [(group.statuses.tolist(), group.history.tolist()) for group in groups],
             )
 
     unpack(FORMAT_1, "killed", tmp_path)

@@ -122,7 +122,7 @@ def test_a_changed_rule_warms_the_filters_of_its_series_and_touches_no_others():
     assert [(output["value"], output["seq"]) for output in rig.outputs("changed")] == [(2 / 4 + 100 / 2 + 4 / 4, 3)]
 
 
-def test_a_series_whose_rule_changed_and_that_is_saved_again_still_moves_to_its_new_lane():
+def test_a_series_whose_rule_changed_and_that_is_saved_again_still_moves_to_its_new_group():
     rig, rules = Rig(), [{"topic": "a/x", "kind": "counter"}]
     rig.send_each("a/x", [1, 1])
     rig = rig.restarted(rig.save(), rules=rules)
