@@ -9,7 +9,7 @@ from .database import cause
 from .journal import sync
 from .store import Store
 
-_PERIOD = 1.0  # seconds
+PERIOD = 1.0  # seconds
 
 
 class Syncer:
@@ -25,7 +25,7 @@ class Syncer:
     def soon(self) -> None:
         """Sync a second after the last time, which after a pause is at once."""
         if not self._timer and not self._next:
-            self._timer = self._loop.call_later(max(0, self._started + _PERIOD - self._loop.time()), self.start)
+            self._timer = self._loop.call_later(max(0, self._started + PERIOD - self._loop.time()), self.start)
 
     def start(self) -> asyncio.Task[None]:
         """Sync at once, or right after the sync under way."""

@@ -22,6 +22,7 @@ from .states import MAY_RECEIVE, MAY_SEND, TRANSITIONS, Event, State
 ONLINE, OFFLINE = b"online", b"offline"
 # Not 65,535: the codec leaves that default out of the packet, and Mosquitto then sends only 20 messages at a time.
 RECEIVE_MAXIMUM = 65534
+USUAL_WINDOW = 20  # unacknowledged messages, each way. It is Mosquitto's, and MQTT 3.1.1 has no way to ask
 
 _CONFIRM_AFTER = 0.05  # seconds from an acknowledgement to the ping that proves the broker has read it
 _MOST_UNCONFIRMED = 30000  # well below the 65,535 packet ids, so that an id names one message when a session resumes
@@ -44,6 +45,7 @@ class Connection(ABC):
 
     def __init__(self, settings: BrokerSettings, client: Client) -> None:
         self.inbox, self.outbox = Inbox(), client.outbox
+        self.input_window = settings.max_inflight or (RECEIVE_MAXIMUM if settings.speaks_mqtt5 else USUAL_WINDOW)
         self.resumed = False  # the broker still had our session
         self.confirmed = 0  # the latest mark given to `send` whose acknowledgements the broker is known to have read
         self.state = State.CONNECTING

@@ -24,6 +24,7 @@ class BrokerSettings(Options):
     key_file: FilePath | None = None
     verify: bool = True
     qos: int = Field(1, ge=0, le=1)
+    max_inflight: int | None = Field(None, ge=1, le=65535)  # None: what the protocol suggests
     keep_alive: Annotated[Duration, Field(ge=1, le=65535)] = 20
     session_expiry: Annotated[Duration, Field(ge=1, lt=2**32)] = 86400
     silence_warning: Duration = 60

@@ -17,15 +17,13 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from .connection import OFFLINE, RECEIVE_MAXIMUM, Client, Connection
+from .connection import OFFLINE, RECEIVE_MAXIMUM, USUAL_WINDOW, Client, Connection
 from .faults import BrokerError, hang_up, network_fault, refusal
 from .framing import NO_TOPIC
 from .inbox import BATCH
 from .settings import BrokerSettings
 from .states import Event
 from .tls import tls_context
-
-_WINDOW = 20  # Mosquitto's; MQTT 3.1.1 has no way to ask
 
 _quiet = logging.Logger("aiomqtt", logging.CRITICAL)
 
@@ -104,7 +102,7 @@ class AiomqttConnection(Connection):
         return [code.value for code in codes]
 
     def _transmit(self, acknowledging: Sequence[int]) -> None:
-        for packet_ids, group in self.outbox.take(_WINDOW):
+        for packet_ids, group in self.outbox.take(USUAL_WINDOW):
             for topic, payload, packet_id in zip_longest(group.topics, group.payloads, packet_ids):
                 try:
                     self._unfinished[self._paho.publish(topic, payload, group.qos, group.retain).mid] = packet_id, topic

@@ -133,6 +133,16 @@ def test_a_broker_with_a_small_window_is_not_kept_waiting(tmp_path):
         assert acknowledged == list(range(1, 1001))
 
 
+def test_mosquittos_window_over_the_older_protocol_does_not_overflow_its_queue(tmp_path, broker):
+    """It keeps 1,000 messages waiting, which is less than a second of these."""
+    config = f'{NO_TIMERS}[broker]\nprotocol = "3.1.1"'
+    with Daemon(tmp_path, broker.url, "--topic", "a", config=config) as daemon, FastClient(broker.port) as source:
+        for _ in range(40):
+            source.publish([("a", "1")] * 100)
+            time.sleep(0.07)
+        wait_until(lambda: metric(daemon, "planish_samples_total") == 4000, 10)
+
+
 def unpacked_journal(folder):
     for path in folder.glob("journal-*"):
         data = path.read_bytes()
