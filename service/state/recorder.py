@@ -16,6 +16,7 @@ from ..messages import Batch, Publications, Timer
 from ..notices import Fatal, Notices
 from ..status import Status
 from .database import cause, explaining
+from .headroom import LEAST_HEADROOM, Headroom
 from .journal import Entry, Receipt
 from .outbox import Outbox
 from .receipts import receipt_for
@@ -29,15 +30,9 @@ _SNAPSHOT_BYTES = 64 << 20  # of journal, however quickly it would replay
 _MOST_SLICES_IN_MEMORY = 16
 _MOST_PARTIAL_SNAPSHOTS = 64  # each has a header and undelivered outputs, however few series have changed
 _CLOCK_JUMP = 2.0  # seconds
-LEAST_HEADROOM = 10_000
 
 
 class Recorder:
-    """Outputs do not wait for the disk, so a power cut can lose entries whose outputs went out.
-
-    Each entry says how many those can be at most, its headroom, and after a cut every `seq` skips that many.
-    """
-
     def __init__(self, engine: Engine, store: Store, replay_time: float, notices: Notices, status: Status) -> None:
         self.engine, self.outbox, self.syncer = engine, Outbox(), Syncer(store)
         self.progress = replace(store.snapshots.latest.progress)
@@ -48,8 +43,7 @@ class Recorder:
         self._dropped = self.progress.dropped  # as last journalled
         self._unwritten: deque[Entry] = deque()
         self._withheld: deque[tuple[int, list[Publications]]] = deque()  # written, but past the headroom
-        self._made = 0  # outputs
-        self._marks = deque([(0, 0, LEAST_HEADROOM)])  # position, outputs made and headroom; the first is on the disk
+        self._headroom = Headroom(self.syncer)
         self._deliveries: deque[tuple[int, int]] = deque()  # journal positions, with the outbox's count after each
         self._work = 0.0  # seconds in the engine since the last snapshot
         self._epoch = time.time() - time.monotonic()  # moves when the wall clock is set, or the machine sleeps
@@ -72,8 +66,8 @@ class Recorder:
             started = time.perf_counter()
             self.engine.replay(self._read_journal())
         self._work = time.perf_counter() - started
-        skip, self.progress.headroom = max(self.progress.headroom, LEAST_HEADROOM), LEAST_HEADROOM
         if self._store.power_was_cut:
+            skip = max(self.progress.headroom, LEAST_HEADROOM)
             log.warning("the machine went down with the last run, so each seq skips %d, which it may have used", skip)
             self._note(self.engine.skip_numbers(skip), self.engine.facts(), None)
         if not await self.make_room():
@@ -181,18 +175,10 @@ class Recorder:
             progress.delivered = self._deliveries.popleft()[0]
         self._keep(receipt)
         progress.received += len(receipt.packet_ids) if receipt else 0
-        self._made += self._status.count_outputs(outputs)
-        # Ample for what is made between two syncs, so that only a sudden rise has to wait for one.
-        progress.headroom = max(progress.headroom, 4 * (self._made - self._synced_mark()[1]))
+        progress.headroom = self._headroom.for_entry(self.position + 1, self._status.count_outputs(outputs))
         self._dropped = progress.dropped
         self._unwritten.append(Entry(replace(progress), facts, outputs, receipt))
-        self._marks.append((self.position, self._made, progress.headroom))
         self._advance()
-
-    def _synced_mark(self) -> tuple[int, int, int]:
-        while len(self._marks) > 1 and self._marks[1][0] <= self.syncer.position:
-            self._marks.popleft()
-        return self._marks[0]
 
     def _advance(self) -> None:
         """Write what is unwritten, and queue the outputs that may then go out."""
@@ -208,8 +194,7 @@ class Recorder:
         if self._status.store_fault:
             self._status.store_fault = ""
             log.info("the journal can be written again")
-        _, made, headroom = self._synced_mark()
-        while self._withheld and self._made <= made + headroom:
+        while self._withheld and not self._headroom.is_exceeded:
             self._queue(*self._withheld.popleft())
 
     def _queue(self, position: int, outputs: list[Publications]) -> None:

@@ -11,7 +11,7 @@ import mqtt5
 import pytest
 
 from planish.messages import Batch
-from planish.state.recorder import LEAST_HEADROOM
+from planish.state.headroom import LEAST_HEADROOM
 from planish.state.store import Store
 from planish.transport.framing import Framer
 from tests.delivery.recording import deliver, one, record, recovered
