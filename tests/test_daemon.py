@@ -88,3 +88,19 @@ def test_the_demo_shows_raw_beside_smoothed_and_stops_cleanly(tmp_path):
         assert re.search(r"raw +[\d.]+ +smoothed +[\d.]+", demo.log)
         assert demo.stop(signal.SIGINT) == 0
         assert "Traceback" not in demo.log
+
+
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_a_large_list_of_devices_is_read_and_outlasts_a_kill(tmp_path, broker, protocol):
+    exposes = [{"type": "numeric", "property": "frost", "access": 3, "description": "long " * 400}]
+    devices = [{"friendly_name": f"valve{number}", "definition": {"exposes": exposes}} for number in range(600)]
+    config = f'broker.protocol = "{protocol}"'
+    with Daemon(tmp_path, broker.url, config=config) as daemon, Client(broker.port, "smooth/#") as client:
+        client.publish("zigbee2mqtt/bridge/devices", json.dumps(devices))
+        for number in (598, 599):
+            client.publish(f"zigbee2mqtt/valve{number}", {"frost": 7.5, "temperature": 20.5, "pin": "73519"})
+            assert client.outputs(f"smooth/zigbee2mqtt/valve{number}/temperature", 1)
+            daemon.kill()
+            daemon.start()
+        assert {message.topic.rpartition("/")[2] for message in client.messages} == {"temperature"}
+    assert not [file for file in daemon.state.rglob("*") if file.is_file() and b"73519" in file.read_bytes()]

@@ -42,6 +42,7 @@ def explain(
                 continue
             rule = first_rule(settings.rules, source.topic, source.field)
             reading = {"field": source.field, "value": value, "ts": ts, "output_topic": group.topics[row]}
+            reading |= {"kind": group.kind(row), "unit": source.unit or None, "evidence": group.evidence(row)}
             readings.append(reading | {"pipeline": group.pipeline.label, "rule": rule if rule >= 0 else None})
     if as_json:
         echo(json.dumps({"readings": readings, "skipped": skipped, "profile": explanation.profile or None}))
@@ -57,6 +58,8 @@ def _show(profile: str, readings: list[dict[str, Any]], skipped: list[dict[str, 
         when = "arrival time" if reading["ts"] is None else datetime.fromtimestamp(reading["ts"], UTC).isoformat()
         rule = "the defaults" if reading["rule"] is None else f"rules[{reading['rule']}]"
         lines.append(f"read     {reading['field'] or 'the number'} = {reading['value']} at {when}")
+        unit = f" in {reading['unit']}" if reading["unit"] else ""
+        lines.append(f"         {reading['kind']}{unit}, going by {reading['evidence']}")
         lines.append(f"         through {reading['pipeline']}, by {rule}, to {reading['output_topic']}")
     lines += [f"skipped  {skip['field'] or 'the message'}: {skip['why']}" for skip in skipped]
     echo("\n".join(map(printable, lines or ["There is nothing to read in this message."])))

@@ -11,9 +11,10 @@ from typing import Literal
 from nats.js.api import AckPolicy, ConsumerConfig, ConsumerInfo, DeliverPolicy
 
 from ..messages import Batch, Timer
+from ..payloads.declarations import convention
 from ..transport.faults import BrokerError
 from .link import PATIENCE, BulkInbox, Frame, Link
-from .subjects import INPUT, MESSAGES, to_topic
+from .subjects import INPUT, MESSAGES, to_subject, to_topic
 
 Method = Literal["tick", "resume"]
 
@@ -21,6 +22,7 @@ _MOST_MESSAGES, _PULL_SECONDS = 1024, 1
 _PULL = json.dumps({"batch": _MOST_MESSAGES, "max_bytes": 2 << 20, "expires": _PULL_SECONDS * 10**9}).encode()
 _EXPIRED, _FULL = b"NATS/1.0 408", b"NATS/1.0 409 Message Size"
 _TIMERS: dict[str, Method] = {"$tick": "tick", "$resume": "resume"}  # no routed topic starts with $
+_COPY = "$copy"  # before the topic of a message that another partition has passed on
 # A message's reply subject is $JS.ACK.stream.consumer.attempt.position.count.nanoseconds.unread
 _POSITION, _COUNT, _NANOSECONDS, _TOKENS = 5, 6, 7, 9
 
@@ -28,6 +30,13 @@ _POSITION, _COUNT, _NANOSECONDS, _TOKENS = 5, 6, 7, 9
 @lru_cache(1 << 18)
 def _topic(subject: bytes) -> str:
     return to_topic(subject.decode(errors="replace").removeprefix(f"{INPUT}.").partition(".")[2])
+
+
+def _with_copies(batch: Batch) -> Batch:
+    """A copy counts as retained, which no other message in a cluster does."""
+    batch.retained[:] = [topic.startswith(f"{_COPY}/") for topic in batch.topics]
+    batch.topics[:] = [topic.removeprefix(f"{_COPY}/") for topic in batch.topics]
+    return batch
 
 
 class Feed:
@@ -40,6 +49,13 @@ class Feed:
     async def add_timer(self, method: Method) -> int:
         """Timers go through the stream, so that a replay meets them at the same position, which is returned."""
         return (await self._link.js.publish(f"{INPUT}.{self._partition}.${method}")).seq
+
+    async def share_descriptions(self, batch: Batch, partitions: int) -> None:
+        """A message that describes other topics comes to one partition, and those topics may belong to any."""
+        for topic, payload, is_copy in zip(batch.topics, batch.payloads, batch.retained, strict=True):
+            if not is_copy and convention(topic):
+                for other in set(range(partitions)) - {self._partition}:
+                    await self._link.js.publish(f"{INPUT}.{other}.{_COPY}.{to_subject(topic)}", payload)
 
     async def read(self, cut_after: int) -> list[tuple[int, Timer | Batch]]:
         """What has come within about a second, each with its last position. No batch spans the one given."""
@@ -78,14 +94,14 @@ class Feed:
         ends = {len(frames), bisect_right(positions, cut_after, key=int)}
         if not _TIMERS.keys().isdisjoint(topics):
             ends.update(end for index, topic in enumerate(topics) if topic in _TIMERS for end in (index, index + 1))
-        start = 0
+        start, has_copies = 0, _COPY.encode() in b"".join(subjects)
         for end in sorted(ends - {0}):
             part, position = slice(start, end), int(positions[end - 1])
             if method := _TIMERS.get(topics[start]):
                 yield position, Timer(method, arrivals[start])
             else:
-                retained = [False] * (end - start)
-                yield position, Batch(topics[part], list(payloads[part]), arrivals[part], qos[part], retained)
+                batch = Batch(topics[part], list(payloads[part]), arrivals[part], qos[part], [False] * (end - start))
+                yield position, _with_copies(batch) if has_copies else batch
             start = end
 
 

@@ -92,6 +92,8 @@ class Partition:
             for position, event in await feed.read(cut_after=delivered):
                 async with self._between_calls:
                     await self._apply(event, publisher if position > delivered else None)
+                    if isinstance(event, Batch) and position > delivered and self.engine.facts().learnt:
+                        await feed.share_descriptions(event, self._context.settings.cluster.partitions)
                     self._position = position
             running = len(status.lags) - status.lags.count(None)
             await asyncio.sleep(_GATHER * running if 0 < self._unsaved - before < _SMALL_BATCH else 0)

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
 from time import perf_counter
 
 import numpy as np
+from msgspec.structs import replace
 
 from ..jit import Ints, Records
 from ..messages import Batch, Publications, Timer
@@ -18,6 +20,7 @@ from .facts import OUTCOME, Facts, Readings, impose_outcomes, note_outcomes
 from .group import Group
 from .intake import columns_for, take_in
 from .naming import availability_topic
+from .passing import pass_through
 from .records import CHANGED, ROW_BITS, Presence, Tally
 from .settings import OWN_PREFIX, EngineSettings
 from .silence import find_due, time_held_readings
@@ -50,6 +53,8 @@ class Engine:
         self._notices = notices
         self._facts = Facts(0.0, 0.0)
         self._touched = np.empty(0, np.int64)  # the series that the latest call read or timed out
+        self._published: list[Publications] = []  # by the call under way
+        self.directory.before_revision, self.directory.evict = self.reader.hand_over, self._evict_now
         self._discovery = None
         if settings.home_assistant.discovery:
             self._discovery = Discovery(settings.home_assistant.prefix, self.directory, self.reader, status_topic)
@@ -85,18 +90,19 @@ class Engine:
 
     def process(self, batch: Batch, publish: bool = True) -> list[Publications]:
         """Take in messages. With `publish=False` the state moves on just the same, but nothing is returned."""
-        facts, published = self._begin(batch.arrivals[-1] if batch else self._now), []
-        readings, facts.learnt = self.reader.read(batch), self.reader.learnt()
+        self._begin(batch.arrivals[-1] if batch else self._now)
+        self._published, born = [], self.directory.born
+        readings = self.reader.read(batch, partial(self._take_early, batch, publish))
+        self._facts.learnt = self.reader.learnt()
         if len(readings):
-            arrivals = np.fromiter(batch.arrivals, np.float64, len(batch))
-            facts.readings = Readings(Array.of(readings), arrivals.data, bytes(batch.qos), bytes(batch.retained))
-            self._touched = readings["series"].copy()
-            published = self._take_in(readings, facts.readings, publish)
+            self._take(batch, publish, readings, 0, len(batch))
         if self._discovery:
             self._discovery.notice(batch)
+            for part in (*self._facts.earlier, self._facts):
+                self._discovery.waiting.update(added.topic for added in part.added if added.serial <= born)
             if self._discovery.has_news:
                 self._wake_at(self._now + _TICK)
-        return published
+        return self._published if publish else []
 
     def tick(self, now: float) -> list[Publications]:
         """Settle, expire and evict the series whose time has come."""
@@ -149,10 +155,8 @@ class Engine:
     def replay(self, calls: Iterable[Facts]) -> None:
         """Repeat the effect of the calls that followed the snapshot. It reads no message and publishes nothing."""
         directory, numbers = self.directory, self.directory.by_serial()
-        for facts in calls:
+        for facts in (part for call in calls for part in (*call.earlier, call)):
             self._now, self.disconnected_seconds = facts.now, facts.disconnected_seconds
-            if facts.learnt:
-                self.reader.relearn(facts.learnt)
             for added in facts.added:
                 numbers[added.serial] = directory.enter(added)
             if facts.outcomes:
@@ -162,9 +166,12 @@ class Engine:
                     self._filter_again(touched, facts.readings)
                 impose_outcomes(directory.groups_of(touched), touched, outcomes)
             if facts.evicted:
-                directory.remove(np.array([numbers[serial] for serial in facts.evicted]))
+                self._forget(np.array([numbers[serial] for serial in facts.evicted]))
+            if facts.learnt:
+                self.reader.relearn(facts.learnt)
             if facts.skipped:
                 self.skip_numbers(facts.skipped)
+        self._retire_secrets()
 
     @property
     def changed(self) -> int:
@@ -181,12 +188,46 @@ class Engine:
         if header := restore(self.directory, blobs):
             self._now, self.disconnected_seconds, self.next_timer = header.now, header.disconnected_seconds, header.now
             self.reader.recall(header.reader)
+            self._retire_secrets()
+
+    def _retire_secrets(self) -> None:
+        """An older release, or a rule that is gone, may have read some. The next tick evicts them."""
+        for number in self.directory.numbers.values():
+            group, row = self.directory.locate(number)
+            source = group.sources[row]
+            if (source.private or not source.evidence) and (private := self.reader.privacy(source)):
+                group.sources[row] = replace(source, private=True)
+                if private == "unwanted":
+                    group.statuses["heard"][row], group.statuses["settle_at"][row] = -np.inf, np.inf
 
     def _begin(self, now: float) -> Facts:
         self._now, self._touched = now, self._touched[:0]
         self._facts = Facts(now, self.disconnected_seconds)
         self.directory.added = self._facts.added
         return self._facts
+
+    def _take(self, batch: Batch, publish: bool, readings: Records, first: int, end: int) -> None:
+        arrivals = np.fromiter(batch.arrivals[first:end], np.float64, end - first)
+        flags = bytes(batch.qos[first:end]), bytes(batch.retained[first:end])
+        self._facts.readings = Readings(Array.of(readings), arrivals.data, *flags, first)
+        self._touched = readings["series"].copy()
+        self._published += self._take_in(readings, self._facts.readings, publish)
+
+    def _take_early(self, batch: Batch, publish: bool, readings: Records) -> None:
+        first, end = int(readings["message"][0]), int(readings["message"][-1]) + 1
+        readings["message"] -= first
+        self._take(batch, publish, readings, first, end)
+        self._end_part()
+
+    def _evict_now(self, numbers: Ints) -> None:
+        self._published += [self._evict(group, rows) for group, rows in self.directory.by_group(numbers)]
+        self._end_part()
+
+    def _end_part(self) -> None:
+        part = self.facts()
+        earlier, part.earlier = part.earlier, []
+        earlier.append(part)
+        self._begin(self._now).earlier = earlier
 
     def _filter_again(self, numbers: Ints, journalled: Readings | None) -> None:
         if journalled:
@@ -213,9 +254,13 @@ class Engine:
             started = perf_counter()
             results = group.pipeline.feed(*samples)
             self.stage_seconds += perf_counter() - started
+            if pass_through(group.policy, group.statuses, group.series, results.outputs) and self._discovery:
+                self._discovery.waiting.update(group.topics[row] for row in results.outputs["row"].tolist())
             if not group.pipeline.delay:
                 held = time_held_readings(group.policy, group.statuses, group.series, samples[0], results.outputs)
                 earliest = min(earliest, held)
+            if 1 in batch.retained:
+                earliest = min(earliest, self._settle_missed(group, samples[0]))
             self._wake_at(earliest + away)
             published += group.publish(results, self.tally, publish)
             if changed and publish:
@@ -223,6 +268,15 @@ class Engine:
         if len(directory) >= _CROWDED * self.settings.limits.series:
             self._wake_at(self._now + 60)
         return published
+
+    def _settle_missed(self, group: Group, rows: Ints) -> float:
+        """A retained reading has stood for some time, so it is no spike to wait out. Returns the earliest deadline."""
+        rows = rows[rows >= 0]
+        rows = rows[group.series["missed"][rows]]
+        if not len(rows) or group.policy["settle"][0] == np.inf:
+            return math.inf
+        deadlines = group.statuses["settle_at"][rows] = group.series["sampled"][rows]
+        return float(deadlines.min())
 
     def _time_out(self, group: Group, rows: Ints) -> list[Publications]:
         if self.directory.before_change:
@@ -242,13 +296,19 @@ class Engine:
         """Forget these series, and delete the retained messages that speak of them."""
         topics = []
         for row in rows.tolist():
-            self.reader.forget(group.sources[row].topic)
             topics.append(availability_topic(group.topics[row]))
             if self._discovery:
                 topics.append(self._discovery.config_topic(group.topics[row]))
+            if group.retain:
+                topics.append(group.topics[row])
         self._facts.evicted += group.statuses["serial"][rows].tolist()
-        self.directory.remove(group.number << ROW_BITS | rows)
+        self._forget(group.number << ROW_BITS | rows)
         return Publications(topics, [b""] * len(topics), qos=1, retain=True)
+
+    def _forget(self, numbers: Ints) -> None:
+        for number in numbers.tolist():
+            self.reader.forget(self.directory.source(number).topic)
+        self.directory.remove(numbers)
 
     def _availability(self, group: Group, changes: list[list[int]]) -> Publications:
         if self._discovery:

@@ -3,20 +3,23 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from ..jit import Ints
 from ..notices import Notices
 from ..payloads import first_rule
+from ..payloads.behaviour import Verdict, prior_of
 from ..payloads.readings import Kind, Source
 from .facts import Added
 from .group import Group
 from .naming import output_topic
-from .records import CHANGED, ROW_BITS, ROW_MASK
+from .records import CHANGED, ROW_BITS, ROW_MASK, Trust
 from .saving import load, save
 from .settings import EngineSettings, Rule
 
 Identity = tuple[str, tuple[str, ...], tuple[str, ...]]
 
+_ROOM = 0.01  # of the series limit is made at a time, since the search takes long
 _OWN_LEVELS = 8  # what a series' topics may add to the input's depth
 _SUFFIXES = ("", *(f"~{number}" for number in range(2, 10)))  # for series that would share an output topic
 
@@ -40,6 +43,9 @@ class Directory:
         self.added: list[Added] = []  # in the engine's latest call
         self.removed: list[Source] = []  # since the last snapshot began
         self.before_change: Callable[[Ints], None] | None = None  # lets a snapshot under way save series first
+        self.before_revision: Callable[[], None] = lambda: None  # lets the readings in hand be taken in first
+        self.evict: Callable[[Ints], None] = self.remove
+        self._young: set[int] = set()  # all series with a single sample, and some that have had more since
         self._settings, self._notices = settings, notices
         self._group_by_treatment: dict[tuple[int, Kind], Group] = {}
         self._by_identity: dict[Identity, int] = {}
@@ -78,16 +84,45 @@ class Directory:
         return self.group(first_rule(rules, source.topic, source.field) if rules else -1, source.kind)
 
     def of_device(self, device: str) -> list[int]:
-        """Outdated series are left to expire: their numbers may change before the batch in hand is taken in."""
-        return [number for number in self._by_device.get(device, ()) if number not in self.outdated]
+        return list(self._by_device.get(device, ()))
 
     def find(self, source: Source, create: bool) -> int:
         if (number := self.look_up(source)) < 0:
             return self._create(source) if create else -1
-        if number in self.outdated:
-            group, row = self.locate(number)
-            return self.enter(Added(int(group.statuses["serial"][row]), source, group.topics[row]))
-        return number
+        group, row = self.locate(number)
+        saved = group.sources[row]
+        is_revised = number in self.outdated or saved.declared != source.declared
+        if not is_revised and saved.evidence:
+            return number
+        if is_revised or self._must_move(number, source):
+            self.before_revision()
+        elif saved.unit and source.unit:  # only an older release's record is completed
+            source = replace(source, unit=saved.unit)
+        return self.enter(Added(int(group.statuses["serial"][row]), source, group.topics[row]))
+
+    def make_room(self, count: int) -> None:
+        """Evict series that have had a single sample, as those of a publisher with ever new topics do.
+
+        They are drawn as if by lot. Oldest first, none of a fleet that is too large would last until its second sample.
+        """
+        if not self._young:
+            return
+        self.before_revision()
+        singles: dict[int, int] = {}  # by serial, which a restart does not change
+        for group, rows in self.by_group(np.fromiter(self._young, np.int64)):
+            rows = rows[group.series["samples"][rows] <= 1]
+            numbers = group.number << ROW_BITS | rows
+            singles.update(zip(group.statuses["serial"][rows].tolist(), numbers.tolist(), strict=True))
+        self._young = set(singles.values())
+        if not singles:
+            return
+        lots = np.random.default_rng(self.born).permutation([singles[serial] for serial in sorted(singles)])
+        limit = self._settings.limits.series
+        chosen = lots[: max(len(self) + count - limit, int(_ROOM * limit))]
+        why = f"there are limits.series = {limit}, so series such as this, with a single sample, were evicted"
+        example = self.source(int(chosen[0]))
+        self._notices.refuse("series_limit", example.topic, why, example.field, len(chosen))
+        self.evict(chosen)
 
     def look_up(self, source: Source) -> int:
         """The number of a source's series, or -1."""
@@ -102,19 +137,28 @@ class Directory:
         }
 
     def enter(self, added: Added) -> int:
-        """Start a series. If it exists, move it to the group that suits what is now known of its source."""
+        """Start a series. If it exists, make it follow what is now known of its source."""
         source, saved = added.source, None
         if (number := self.look_up(source)) >= 0:
             group, row = self.locate(number)
-            saved = save(group, np.array([row]))
-            self.remove(np.array([number]))
-        group, row = self.locate(number := self.add(source, added.topic))
+            if self._must_move(number, source):
+                saved = save(group, np.array([row]))
+                self.remove(np.array([number]))
+            elif self.before_change:
+                self.before_change(np.array([number]))
+        if number < 0 or saved:
+            number = self.add(source, added.topic)
+        group, row = self.locate(number)
+        group.sources[row] = source
+        self.outdated.discard(number)
         if saved:
             load(group, np.array([row]), saved)
+        is_judged = source.evidence == "none" and group.trust != Trust.FULL
+        group.series["verdict"][row] = Verdict.UNSURE if is_judged else Verdict.MEASUREMENT  # until its next reading
         record = group.statuses[row]
         record["serial"], record["seq"] = added.serial, record["seq"] or self.skipped
         record["repeat_window"], record["on_change"] = source.repeat_window, source.on_change
-        record["cached"] = source.cached
+        record["cached"], record["prior"] = source.cached, prior_of(source.evidence)
         group.marks[row] = CHANGED
         self.born = max(self.born, added.serial)
         self.added.append(added)
@@ -125,6 +169,7 @@ class Directory:
         group = self.group_for(source)
         number = group.number << ROW_BITS | group.add(source, topic)
         self.numbers[topic] = self._by_identity[_identity(source)] = number
+        self._young.add(number)
         for device in _wills(source):
             self._by_device.setdefault(device, {})[number] = None
         return number
@@ -137,12 +182,17 @@ class Directory:
                 source, number = group.sources[row], self.numbers.pop(group.topics[row])
                 self.removed.append(source)
                 self.outdated.discard(number)
+                self._young.discard(number)
                 del self._by_identity[_identity(source)]
                 for device in _wills(source):
                     del self._by_device[device][number]
                     if not self._by_device[device]:
                         del self._by_device[device]
             group.remove(rows)
+
+    def _must_move(self, number: int, source: Source) -> bool:
+        group, row = self.locate(number)
+        return group is not self.group_for(source) or _wills(source) != _wills(group.sources[row])
 
     def _create(self, source: Source) -> int:
         limits, refuse = self._settings.limits, self._notices.refuse

@@ -75,7 +75,7 @@ class Discovery:
         device = source.device or source.topic
         # What the device's name leaves unsaid, such as which sensor behind a gateway this is.
         levels = [level for level in (*source.topic.split("/"), *source.key) if level not in device.split("/")]
-        usual_class = {"counter": "total_increasing", "angle": None}.get(source.kind, "measurement")
+        usual_class = {"counter": "total_increasing", "angle": None}.get(group.kind(row), "measurement")
         config = {
             "name": described.name or " ".join([*levels, *source.path]) or "value",
             "unique_id": _identifier(output),

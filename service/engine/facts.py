@@ -21,10 +21,11 @@ class Added(msgspec.Struct):
 
 class Readings(msgspec.Struct):
     values: Array
-    # These have an entry for each message of the batch.
+    # These have an entry for each message.
     arrivals: memoryview
     qos: bytes
     retained: bytes
+    first: int = 0  # the position in the batch from which they count
 
 
 class Facts(msgspec.Struct, omit_defaults=True):
@@ -36,10 +37,11 @@ class Facts(msgspec.Struct, omit_defaults=True):
     outcomes: Array | None = None  # one for each reading, or else for each series whose timer ran out
     evicted: list[int] = []  # serials
     skipped: int = 0  # by every seq
+    earlier: list["Facts"] = []  # parts of the same call, each of which ended where some series' number changed
 
     @property
     def is_empty(self) -> bool:
-        return not (self.learnt or self.added or self.outcomes or self.evicted or self.skipped)
+        return not (self.learnt or self.added or self.outcomes or self.evicted or self.skipped or self.earlier)
 
 
 @kernel

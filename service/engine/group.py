@@ -11,20 +11,23 @@ from ..jit import Ints, Records
 from ..messages import Publications
 from ..options import Options
 from ..payloads import ReadRule
+from ..payloads.behaviour import Verdict
 from ..payloads.readings import Kind, Source
+from ..payloads.selection import BY
 from ..pipeline.chain import Pipeline, Results
-from ..pipeline.spec import stages_for, treats
+from ..pipeline.spec import parse, stages_for, treats
 from ..pipeline.stage import Stage
 from ..table import Table
 from .encoding import Format, encode_curve
 from .outputs import POSITION, QOS, RAW, ROW, choose_outputs
-from .records import MUTED, POINT, POLICY, SERIES, STATUS
+from .records import MUTED, POINT, POLICY, SERIES, STATUS, Trust
 from .settings import OWN_PREFIX, EngineSettings, Output, Rule, Silence
 from .silence import last_readings
 
 Section = TypeVar("Section", bound=Options)
 
 _TIMERS: dict[str | float, float] = {"auto": math.nan, "never": math.inf}
+_KINDS: dict[int, str] = {Verdict.UNSURE: "undecided", Verdict.TOTAL: "counter", Verdict.STATE: "state"}
 
 
 def _overridden(default: Section, own: Options) -> Section:
@@ -37,7 +40,13 @@ def way_of_reading(rule: Rule) -> str:
     return json.dumps([rule.binary, rule.model_dump(mode="json", include=keys, exclude_defaults=True)], sort_keys=True)
 
 
-def _policy(rule: Rule, output: Output, silence: Silence, stages: tuple[Stage, ...]) -> Records:
+def _trust(settings: EngineSettings, rule: Rule, kind: Kind) -> Trust:
+    if rule.pipeline or kind != "measurement":
+        return Trust.FULL
+    return Trust.NONE if settings.pipeline == parse("auto") else Trust.UNTIL_DISPROVED
+
+
+def _policy(rule: Rule, output: Output, silence: Silence, stages: tuple[Stage, ...], trust: Trust) -> Records:
     fields = {
         "settle": _TIMERS.get(silence.settle, silence.settle),
         "expire": _TIMERS.get(silence.expire, silence.expire),
@@ -47,6 +56,7 @@ def _policy(rule: Rule, output: Output, silence: Silence, stages: tuple[Stage, .
         "dead_band": output.dead_band,
         "min_interval": output.min_interval or 0,
         "never_falls": treats(stages, "counter"),
+        "trust": trust,
         "sized_clock": rule.time_unit is None,
     }
     return np.array([tuple(fields[name] for name in POLICY.names or ())], POLICY)
@@ -58,7 +68,8 @@ class Group:
         self.way_of_reading = way_of_reading(rule)
         self.output = _overridden(settings.output, rule.output)
         stages = stages_for(kind, rule.pipeline, settings.pipeline)
-        self.policy = _policy(rule, self.output, _overridden(settings.silence, rule.silence), stages)
+        self.trust = _trust(settings, rule, kind)
+        self.policy = _policy(rule, self.output, _overridden(settings.silence, rule.silence), stages, self.trust)
 
         self.table = Table()
         self.statuses, self.series = self.table.add([STATUS, SERIES])
@@ -72,7 +83,7 @@ class Group:
         self._free_rows: list[int] = []
 
         self._format = Format(self.output, stages)
-        self._retain = settings.home_assistant.discovery if self.output.retain is None else self.output.retain
+        self.retain = settings.home_assistant.discovery if self.output.retain is None else self.output.retain
 
     def add(self, source: Source, topic: str) -> int:
         if self._free_rows:
@@ -93,6 +104,14 @@ class Group:
         self.marks[rows] = 0
         self._free_rows += rows.tolist()
 
+    def kind(self, row: int) -> str:
+        """What a series is taken for, now that its readings have had their say."""
+        return _KINDS.get(int(self.series["verdict"][row]), self.sources[row].kind)
+
+    def evidence(self, row: int) -> str:
+        """What decided its kind."""
+        return BY["none" if self.series["verdict"][row] else self.sources[row].evidence or "name"]
+
     def admits(self, value: float) -> bool:
         return not np.isnan(self.pipeline.admit(np.array([value]))[0])
 
@@ -112,14 +131,14 @@ class Group:
         known = self.topics
         topics, payloads = [known[row] for row in ints[ROW].tolist()], self._format.encode(floats, ints, samples)
         if count and acknowledged in (0, count):
-            published = [Publications(topics, payloads, acknowledged // count, self._retain)]
+            published = [Publications(topics, payloads, acknowledged // count, self.retain)]
         else:
             published, end = [], 0
             for qos, run in groupby(ints[QOS].tolist()):
                 start, end = end, end + len(list(run))
-                published.append(Publications(topics[start:end], payloads[start:end], qos, self._retain))
+                published.append(Publications(topics[start:end], payloads[start:end], qos, self.retain))
         for points in curves:
             topic, qos = f"{OWN_PREFIX}/curve/{known[points['row'][-1]]}", int(points["tag"][-1])
             if qos != MUTED:
-                published.append(Publications([topic], [encode_curve(points)], qos, self._retain))
+                published.append(Publications([topic], [encode_curve(points)], qos, self.retain))
         return published

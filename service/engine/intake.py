@@ -52,9 +52,13 @@ def _is_wild(series: Record, stamp: float, arrival: float) -> bool:
 
 
 @inline
-def _is_old_news(status: Record, series: Record, stamp: float) -> bool:
-    """A retained message seeds a series once: with one reading, or with a run of rising stamps."""
-    return bool(status.presence != Presence.UNKNOWN or (series.samples > 0 and not stamp > series.stamp))
+def _is_old_news(status: Record, series: Record, value: float, stamp: float) -> bool:
+    """A retained message counts once: to seed a series, or to tell of a change that was missed."""
+    is_known = value == series.raw or (series.had_retained and value == series.retained) or math.isnan(value)
+    series.retained, series.had_retained = value, True
+    if status.presence == Presence.UNKNOWN and (not series.samples or stamp > series.stamp):
+        return False
+    return bool(is_known or stamp <= series.stamp)
 
 
 @kernel
@@ -91,7 +95,7 @@ def take_in(
             status.heard = now
         if reading.value == OFFLINE:
             presence = Presence.OFFLINE.value
-        elif retained[message] and _is_old_news(status, series, stamp):
+        elif retained[message] and _is_old_news(status, series, value, stamp):
             tally[Tally.RETAINED.value] += 1
         elif math.isnan(value):
             tally[Tally.MISSING.value] += 1
@@ -114,6 +118,7 @@ def take_in(
                 ts = series.ts + arrival - series.arrival
             note_message(status, series, value - series.raw, arrival, now)
             series.unsettled = series.samples > 0 and value != series.raw
+            series.missed = series.unsettled and retained[message]
             series.ts, series.raw, series.stamp, series.arrival = ts, value, stamp, arrival
             series.samples, series.missing = series.samples + 1, 0
             series.qos = min(qos[message], 1) if policy.qos < 0 else policy.qos

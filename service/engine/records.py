@@ -4,6 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from ..payloads.behaviour import HABIT
 from .pace import PACE
 
 ROW_BITS = 32  # a series' number is its group's, then its row
@@ -14,6 +15,14 @@ class Presence(IntEnum):
     UNKNOWN = 0  # only a retained message has been seen, which proves nothing
     ONLINE = 1
     OFFLINE = 2
+
+
+class Trust(IntEnum):
+    """How far a group's pipeline is taken to suit its series, whatever their readings show."""
+
+    NONE = 0  # it is the default
+    UNTIL_DISPROVED = 1  # it was chosen for all measurements
+    FULL = 2  # a rule chose it, or it is made for another kind
 
 
 class Tally(IntEnum):
@@ -42,6 +51,7 @@ STATUS = np.dtype(
         ("presence", "u1"),
         ("on_change", "?"),
         ("cached", "?"),
+        ("prior", "u1"),  # how much was known of it before its readings
         ("repeat_window", "f4"),
     ],
     align=True,
@@ -63,6 +73,12 @@ SERIES = np.dtype(
         ("sampled", "f8"),  # its arrival in listening time
         ("unsettled", "?"),  # it differs from the sample before, and the output has not settled on it yet
         ("held_by", "f8"),  # how far the filters' output stayed from it, if they left it out; else 0
+        ("retained", "f8"),  # the last reading that came as a retained message
+        ("had_retained", "?"),
+        ("missed", "?"),  # the last sample is a retained one, which had changed unseen
+        # What its readings show it to be.
+        ("habit", HABIT),
+        ("verdict", "u1"),
         # How often it speaks.
         ("arrivals", PACE),
         ("news", PACE),  # behind a cache: only the messages that changed the reading
@@ -91,6 +107,7 @@ POLICY = np.dtype(
         ("dead_band", "f8"),
         ("min_interval", "f8"),
         ("never_falls", "?"),
+        ("trust", "u1"),
         ("sized_clock", "?"),  # no rule gives the unit of its stamps
     ],
     align=True,

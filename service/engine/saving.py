@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from ..jit import Ints, Records
+from ..payloads.behaviour import observe_all
 from ..pipeline.stage import Flag, Stage
 from ..table import Columns, clear
 from .arrays import Array, copy_by_name, fits
@@ -60,6 +61,7 @@ def load(group: Group, rows: Ints, saved: Saved, chosen: Records | slice = slice
         for column in (group.statuses, group.series):
             copy_by_name(column, rows, array.read()[chosen])
     _load_history(group, rows, saved.history.read()[chosen])
+    _learn_habits(group, rows[group.series["habit"]["count"][rows] == 0])
     _clear_filters(group, rows)
     copy_by_name(group.pipeline.clocks, rows, saved.clocks.read()[chosen])
     unused, matched = list(saved.stages), []
@@ -88,20 +90,34 @@ def _load_history(group: Group, rows: Ints, points: Records) -> None:
     copy_by_name(group.history, rows, points)
 
 
+def _remembered(group: Group, rows: Ints) -> tuple[Ints, Records]:
+    """These series' remembered readings, oldest first, and the position in `rows` that each belongs to."""
+    size = group.history.shape[1]
+    slots, filled = _oldest_first(group.series["remembered"][rows], size, size)
+    points = group.history[rows[:, None], slots]
+    read = filled & (points["flag"] != Flag.SETTLED)  # a settled output only repeats a reading
+    return np.nonzero(read)[0], points[read]
+
+
+def _learn_habits(group: Group, rows: Ints) -> None:
+    """For series whose readings were not watched, by an older release or under another rule."""
+    whose, points = _remembered(group, rows)
+    habits = group.series["habit"][rows]
+    observe_all(habits, whose.copy(), points["raw"].copy())
+    group.series["habit"][rows] = habits
+
+
 def _clear_filters(group: Group, rows: Ints) -> None:
     clear([group.pipeline.clocks, *(column for _, state in group.pipeline.steps for column in state)], rows)
 
 
 def _warm(group: Group, rows: Ints) -> None:
     """Run the remembered readings through the whole pipeline: its stages must agree on the clock and the scale."""
-    pipeline, size = group.pipeline, group.history.shape[1]
+    pipeline = group.pipeline
     stamped = pipeline.clocks["stamped"][rows]
     held = pipeline.finish(rows)  # these have had no output yet, so they are not in the history
     _clear_filters(group, rows)
-    slots, filled = _oldest_first(group.series["remembered"][rows], size, size)
-    points = group.history[rows[:, None], slots]
-    read = filled & (points["flag"] != Flag.SETTLED)  # a settled output only repeats a reading
-    whose, points = np.nonzero(read)[0], points[read]
+    whose, points = _remembered(group, rows)
     pipeline.feed(rows[whose], points["ts"].copy(), points["raw"].copy(), np.full(len(whose), MUTED), stamped[whose])
     pipeline.feed(held["row"].astype(np.int64), *(held[name].copy() for name in ("ts", "raw", "tag", "stamped")))
     group.marks[rows] |= CHANGED

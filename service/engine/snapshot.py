@@ -130,7 +130,9 @@ def _load(directory: Directory, piece: Slice) -> dict[int, bool]:
     for source, topic, outdated in zip(piece.sources, piece.topics, piece.outdated, strict=True):
         if (number := directory.look_up(source)) < 0:
             number = directory.add(source, directory.prefix + topic.removeprefix(piece.prefix))
-        if outdated or directory.locate(number)[0].way_of_reading != piece.way_of_reading:
+        group, row = directory.locate(number)
+        group.sources[row] = source  # it may have been described anew since an earlier snapshot
+        if outdated or group.way_of_reading != piece.way_of_reading:
             directory.outdated.add(number)
         else:
             directory.outdated.discard(number)

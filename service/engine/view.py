@@ -1,4 +1,7 @@
-"""Reading the engine from outside. Whatever is returned is a copy, which another thread may keep."""
+"""Reading the engine from outside. Whatever is returned is a copy, which another thread may keep.
+
+The values of a secret or a position are never given.
+"""
 
 import math
 from collections.abc import Collection
@@ -25,6 +28,8 @@ class Summary(msgspec.Struct):
 
     name: str
     source: Source
+    kind: str
+    evidence: str
     pipeline: str
     delay: int
     state: str
@@ -102,15 +107,17 @@ class View:
 
     def summary(self, name: str) -> Summary:
         group, row = self._locate(name)
-        series = group.series[row]
+        series, source = group.series[row], group.sources[row]
         return Summary(
             name=name,
-            source=group.sources[row],
+            source=source,
+            kind=group.kind(row),
+            evidence=group.evidence(row),
             pipeline=group.pipeline.label,
             delay=group.pipeline.delay,
             state=Presence(group.statuses["presence"][row]).name.lower(),
-            value=float(series["value"]) if series["published"] else math.nan,
-            raw=float(series["raw"]) if series["samples"] else math.nan,
+            value=float(series["value"]) if series["published"] and not source.private else math.nan,
+            raw=float(series["raw"]) if series["samples"] and not source.private else math.nan,
             arrival=float(series["arrival"]) or math.nan,
             interval=float(group.pipeline.clocks["interval"][row]) or math.nan,
             noise=_noise(self.recent(name, _NOISE_POINTS).points),
@@ -120,7 +127,7 @@ class View:
 
     def recent(self, name: str, most: int) -> Recent:
         group, row = self._locate(name)
-        end = int(group.series["remembered"][row])
+        end = 0 if group.sources[row].private else int(group.series["remembered"][row])
         positions = np.arange(end - min(end, most, group.history.shape[1]), end)
         points = group.history[row, positions % group.history.shape[1]]
         return Recent(
@@ -142,13 +149,14 @@ class View:
 
 def _latest(group: Group, rows: Ints) -> Latest:
     series, listed = group.series, rows.tolist()
-    heard = series["samples"][rows] > 0
+    sources, heard = [group.sources[row] for row in listed], series["samples"][rows] > 0
+    public = np.array([not source.private for source in sources], bool)
     return Latest(
         names=[group.topics[row] for row in listed],
-        sources=[group.sources[row] for row in listed],
+        sources=sources,
         presence=group.statuses["presence"][rows],
-        value=np.where(series["published"][rows], series["value"][rows], np.nan),
-        raw=np.where(heard, series["raw"][rows], np.nan),
+        value=np.where(series["published"][rows] & public, series["value"][rows], np.nan),
+        raw=np.where(heard & public, series["raw"][rows], np.nan),
         arrival=np.where(heard, series["arrival"][rows], np.nan),
         outliers=series["outliers"][rows],
     )

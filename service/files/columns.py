@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from . import numbers
+from . import numbers, trends
 from .hints import FileError, Hints
 from .names import is_generic, is_index, is_key, is_result, listed, missing, role
 from .sheet import Sheet
@@ -35,7 +35,9 @@ def _is_measurement(name: str, values: pl.Series) -> bool:
         return True
     switch = set(values.drop_nulls().unique().head(3)) == {0, 1}
     label = (is_index(name) or is_key(name)) and not _has_fractions(values)
-    return not (switch or label) and role(name) in ("measurement", "angle", "counter")
+    # A file's results stay where it is, so its positions are smoothed like any other reading.
+    wanted = role(name) in ("measurement", "angle", "counter", "place")
+    return wanted and not (switch or label or (role(name) == "measurement" and trends.is_state(name, values)))
 
 
 def _has_fractions(cells: pl.Series) -> bool:

@@ -7,11 +7,13 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
+from ..jit import Records
 from ..payloads.readings import Kind
 from . import columns, numbers, timeline, trends
 from .hints import FileError, Hints
@@ -51,14 +53,13 @@ class Recording:
 
         self._entities: dict[tuple[str, ...], int] = {}
         self.rows = Spool(folder, map(self._parse, self.tracked(sheet.rows.chunks(), "Parsing", progress)))
-        tally = trends.tally(self.rows.chunks(), ["t", *self.keys], len(self._entities))
-        _, later, earlier = tally[:, 0].sum(axis=0).tolist()
+        later, earlier = trends.direction(self.rows.chunks(), len(self._entities))
         self.newest_first: bool = earlier > later
         self.jumps_back: int = min(earlier, later)
+        habits = trends.habits(self.rows.chunks(self.newest_first), self.keys, len(self._entities))
         self.series = [
-            Series(tuple(filter(None, entity)), sheet.names[key], self._kind(entity, key, *counts))
-            for entity, by_key in zip(self._entities, tally[:, 1:].tolist(), strict=True)
-            for key, counts in zip(self.keys, by_key, strict=True)
+            Series(tuple(filter(None, entity)), sheet.names[key], self._kind(entity, key, habit))
+            for (entity, key), habit in zip(product(self._entities, self.keys), habits[:, None], strict=True)
         ]
         if not any(series.kind for series in self.series):
             raise FileError(f"no row has both a time and a number in {sheet.names[self.keys[0]]!r}: check --column")
@@ -93,13 +94,9 @@ class Recording:
         present = present.with_columns(entity=found)
         return rows.join(present, on=rows.columns, how="left", nulls_equal=True, maintain_order="left")["entity"]
 
-    def _kind(self, entity: tuple[str, ...], key: str, count: int, ups: int, downs: int) -> Kind | None:
-        if not count:
-            return None
-        rises, falls = (downs, ups) if self.newest_first else (ups, downs)
+    def _kind(self, entity: tuple[str, ...], key: str, habit: Records) -> Kind | None:
         name = self.sheet.names[key]
-        names = (name, self._notations[key].unit, *(entity if is_generic(name) else ()))
-        return trends.kind(names, rises, falls)
+        return trends.kind((name, *(entity if is_generic(name) else ())), self._notations[key].unit, habit)
 
 
 @contextmanager

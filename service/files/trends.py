@@ -5,32 +5,47 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from ..jit import Ints
-from ..payloads.names import names_a_quantity
+from ..jit import Records
+from ..payloads.behaviour import HABIT, Prior, Verdict, observe_all, verdict
+from ..payloads.names import names_a_measurement
 from ..payloads.readings import Kind
+from ..payloads.units import spelled, unit_role
 from .names import role
 
-_RISES_OF_A_COUNTER = 30
+_FEWEST_RISES = 3  # by which a whole file that never falls is taken for a total's
 
 
-def tally(chunks: Iterable[pl.DataFrame], keys: list[str], entities: int) -> Ints:
-    """By entity and by column: how many numbers there are, how many rise from the one before, and how many fall."""
-    counts = np.zeros((entities * len(keys), 3), np.int64)
+def habits(chunks: Iterable[pl.DataFrame], keys: list[str], entities: int) -> Records:
+    """How the numbers behave in the order of these chunks, by entity and then by column."""
+    found = np.zeros(entities * len(keys), HABIT)
     for chunk in chunks:
-        chunk = chunk.drop_nulls("entity").sort("entity", maintain_order=True)
-        values = chunk.select(keys).to_numpy().T
-        series = chunk["entity"].to_numpy() * len(keys) + np.arange(len(keys))[:, None]
-        series, values = series[~np.isnan(values)], values[~np.isnan(values)]
-        later, follows = series[1:], series[1:] == series[:-1]
-        rising, falling = later[follows & (values[1:] > values[:-1])], later[follows & (values[1:] < values[:-1])]
-        counts += np.column_stack([np.bincount(some, minlength=len(counts)) for some in (series, rising, falling)])
-    return counts.reshape(entities, len(keys), 3)
+        series = chunk["entity"].fill_null(-1).to_numpy()[:, None] * len(keys) + np.arange(len(keys))
+        observe_all(found, series.ravel(), chunk.select(keys).to_numpy(order="c", writable=True).ravel())
+    return found
 
 
-def kind(names: tuple[str, ...], rises: int, falls: int) -> Kind:
+def direction(chunks: Iterable[pl.DataFrame], entities: int) -> tuple[int, int]:
+    """How often an entity's time moves on from one row to the next, and how often back."""
+    times = habits(chunks, ["t"], entities)
+    return int(times["rises"].sum()), int((times["falls"] + times["resets"]).sum())
+
+
+def _verdict(habit: Records, names: tuple[str, ...], unit: str) -> int:
+    is_quantity = unit_role(spelled(unit)) == "measurement" or any(names_a_measurement([name]) for name in names)
+    return verdict(habit, 0, (Prior.QUANTITY if is_quantity else Prior.NOTHING).value)
+
+
+def is_state(name: str, values: pl.Series) -> bool:
+    return _verdict(habits([values.to_frame("y").with_columns(entity=0)], ["y"], 1), (name,), "") == Verdict.STATE
+
+
+def kind(names: tuple[str, ...], unit: str, habit: Records) -> Kind | None:
     """The readings have a say: a meter may be called anything, and "energy" may be the use per hour."""
-    suggested = set(map(role, names))
-    climbs = rises >= max(_RISES_OF_A_COUNTER, falls * 100) and not any(map(names_a_quantity, names))
-    if ("counter" in suggested and falls * 2 <= rises) or climbs:
-        return "counter"
-    return "angle" if "angle" in suggested else "measurement"
+    if not habit["count"][0]:
+        return None
+    suggested, judged = {*map(role, names), unit_role(unit)}, _verdict(habit, names, unit)
+    rises, falls = int(habit["rises"][0]), int(habit["falls"][0] + habit["resets"][0])
+    climbs = judged == Verdict.TOTAL or (judged == Verdict.UNSURE and rises >= _FEWEST_RISES and not habit["falls"][0])
+    if "angle" in suggested:
+        return "angle"
+    return "counter" if climbs or ("counter" in suggested and falls * 2 <= rises) else "measurement"

@@ -16,7 +16,7 @@ from .readings import READING
 from .samples import NO_STAMP, Stamp, in_time
 from .selection import Selector
 from .shapes import BARE, Outline, Shape, Shapes, is_plain, types_of
-from .stamps import TimeFormat, epoch_ticks
+from .stamps import TimeFormat, epoch_ticks, tracks_clock
 
 Row = tuple[int, Any, Stamp]  # a series, a number or plain digits in quotes, and a stamp
 
@@ -45,8 +45,11 @@ class Plan(msgspec.Struct, gc=False):
     def for_series(self, series: tuple[int, ...]) -> "Plan":
         return msgspec.structs.replace(self, series=series[0] if type(self.series) is int else series)
 
-    def rows(self, record: Any, arrival: float) -> Iterable[Row]:
+    def rows(self, record: Any, arrival: float) -> Iterable[Row] | None:
+        """None if the plan does not fit after all."""
         shape = self.shape
+        if shape.clocks and not all(map(tracks_clock, shape.clocks(record), repeat(arrival))):
+            return None
         if shape is BARE:
             return [(self.series, record, NO_STAMP)]
         if not shape.values:
@@ -71,8 +74,8 @@ class SlowPath(Protocol):
     def selector_if_new(self, topic: str) -> Selector | None:
         """None for a topic that is known already, or not ordinary."""
 
-    def start_series(self, topic: str, example: Message) -> tuple[int, ...]:
-        """The series on a new topic for the example's readings, with -1 for each that is refused."""
+    def start_series(self, topic: str, example: Message) -> tuple[int, ...] | None:
+        """The series on a new topic for the example's readings, or -1 where refused. None if it needs more care."""
 
 
 class Cache:
@@ -87,6 +90,7 @@ class Cache:
         self._earlier: dict[str, dict[Shape, dict[object, Plan]]] = {}
         self._examples: dict[Selector, list[tuple[Plan, Message]]] = {}
         self._earlier_size, self._shapes = 0, Shapes()
+        self._rows = bytearray()
 
     def clear(self) -> None:
         self._last.clear()
@@ -102,9 +106,16 @@ class Cache:
         for topic in [topic for topic in self._last if topic.startswith(prefix)]:
             self.forget(topic)
 
+    def take(self) -> Records:
+        """The readings that `get` has gathered so far, which it then will not return."""
+        readings = np.frombuffer(self._rows[:], READING)
+        self._rows.clear()
+        return readings
+
     def get(self, batch: Batch) -> Records:
         """The batch's readings. A message that no plan fits is read in full, which may `learn` one."""
-        rows, plans, largest, payloads = bytearray(), self._last, self._largest, batch.payloads
+        rows = self._rows = bytearray()
+        plans, largest, payloads = self._last, self._largest, batch.payloads
         # Nearly every message fits its topic's last plan, so that case makes no further call if it can.
         for position, topic in enumerate(batch.topics):
             payload, plan, found = payloads[position], plans.get(topic), None
@@ -132,9 +143,8 @@ class Cache:
     def _otherwise(self, topic: str, payload: bytes, arrival: float) -> Iterable[Row]:
         if len(payload) <= self._largest:
             find = self._earlier_plan if topic in self._last else self._example_plan
-            if fitting := find(topic, payload):
-                plan, record = fitting
-                return [row for row in plan.rows(record, arrival) if row[0] >= 0]
+            if (fitting := find(topic, payload)) and (rows := fitting[0].rows(fitting[1], arrival)) is not None:
+                return [row for row in rows if row[0] >= 0]
         return self._reader.read_in_full(topic, payload, arrival)
 
     def _earlier_plan(self, topic: str, payload: bytes) -> tuple[Plan, Any] | None:
@@ -151,7 +161,9 @@ class Cache:
         for example, message in self._examples.get(selector, ()):
             shape, record = example.shape, _decoded(example.shape, payload)
             if record is not None and (shape.fixed and shape.fixed(record)) == example.fixed_values:
-                plan = example.for_series(series := self._reader.start_series(topic, message))
+                if (series := self._reader.start_series(topic, message)) is None:
+                    return None
+                plan = example.for_series(series)
                 if -1 not in series:
                     self._last[topic] = plan
                 return plan, record
@@ -196,9 +208,10 @@ class Cache:
         stamps = tuple([one.stamp_place for one in samples if one.stamp_place])
         if 0 < len(stamps) < len(places):
             return None
-        fixed = tuple(sorted(set(message.consulted).difference(places), key=repr))
+        fixed = tuple(sorted(set(message.consulted).difference(places).union(message.watched), key=repr))
+        clocks = tuple([place for place in message.clocks if place not in places])
         stamps = stamps[:1] if len(set(stamps)) == 1 else stamps
-        outline = Outline(types_of(message.document), places, stamps, fixed, not time_format.unit)
+        outline = Outline(types_of(message.document), places, stamps, fixed, clocks, not time_format.unit)
         if not (shape := self._shapes.find(outline, len(payload))):
             return None
         if (record := _decoded(shape, payload)) is None:  # it was not strict JSON

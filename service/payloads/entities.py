@@ -1,27 +1,18 @@
-"""What devices tell Home Assistant about their own topics."""
+"""What sources have said about their own topics, by whichever convention."""
 
-import re
-from typing import Any
+from collections.abc import Iterable
 
 import msgspec
 
 from .readings import Description
-from .samples import Refusal
+from .samples import Path, Refusal
 from .topics import has_wildcard, matches
 from .vocabulary import Role
 
-_CONFIG = re.compile(r"[^/]+/(sensor|number|device)/[^/]+(?:/[^/]+)?/config")
-_REFERENCE = re.compile(r"value_json((?:\.(?!get\()\w+|\[[^][]+\]|\.get\([^()]*\))*)")
-_STEP = re.compile(r"""(?:\.get\(|\[)\s*["']([^"']*)["'][^])]*[])]|\[(\d+)\]|\.(\w+)""")
-_SCALED = re.compile(r"[*/]\s*[0-9(]")
-_ROLES: dict[str, Role] = {
-    "total": "counter",
-    "total_increasing": "counter",
-    "measurement": "measurement",
-    "measurement_angle": "angle",
-}
-_MOST = 20_000
-_LONGEST_TEXT = 256
+WHOLE = "*"  # in place of a field: it is said of all that the topic carries
+
+_MOST = 100_000
+_CAUTION: tuple[Role | None, ...] = ("setting", "counter", "angle", "measurement", "time", "state", "diagnostic", None)
 
 
 class Entity(msgspec.Struct, frozen=True, array_like=True):
@@ -29,46 +20,38 @@ class Entity(msgspec.Struct, frozen=True, array_like=True):
     field: str
     description: Description
     role: Role | None
+    read_only: bool = False
+    profile: str = ""
 
 
 Configs = dict[str, list[Entity]]  # by the topic that announced them
+Declared = dict[str, Entity]  # by field
+
+UNDECLARED = Entity("", "", Description(), None)
 
 
-def is_config(topic: str) -> bool:
-    return topic.endswith("/config") and _CONFIG.fullmatch(topic) is not None
+def declared_for(declared: Declared, path: Path) -> Entity:
+    """What is said of a field, or else of the array or the message that holds it."""
+    fields = (".".join(path[:end]) for end in range(len(path), 0, -1)) if path else [""]
+    return next((declared[field] for field in (*fields, WHOLE) if field in declared), UNDECLARED)
 
 
-def read_config(topic: str, config: Any) -> list[Entity]:
-    """The sensors and numbers in a discovery message, which may describe one or a whole device."""
-    if not isinstance(config, dict):
-        return []
-    platform = topic.split("/")[1]
-    components = config.get("components", config.get("cmps")) if platform == "device" else {"": {"p": platform}}
-    parts = components.values() if isinstance(components, dict) else ()
-    shared = {name: config[name] for name in ("~", "state_topic", "stat_t") if name in config}
-    found = (_entity(part, shared if platform == "device" else config) for part in parts if isinstance(part, dict))
-    return [entity for entity in found if entity]
+def _merged(entities: list[Entity]) -> Entity:
+    """Each may say a part. Where they differ, the first is believed, but of roles the more cautious."""
+    if len(entities) == 1:
+        return entities[0]
+    columns = zip(*(msgspec.structs.astuple(one.description) for one in entities), strict=True)
+    said = [next((part for part in column if part), column[0]) for column in columns]
+    role = min((one.role for one in entities), key=_CAUTION.index)
+    read_only = any(one.read_only for one in entities)
+    return msgspec.structs.replace(entities[0], description=Description(*said), role=role, read_only=read_only)
 
 
-def _entity(own: dict[str, Any], shared: dict[str, Any]) -> Entity | None:
-    def text(*names: str) -> str:
-        given = (options.get(name) for options in (own, shared) for name in names)
-        return next((value[:_LONGEST_TEXT] for value in given if isinstance(value, str)), "")
-
-    platform, topic, template = text("p", "platform"), text("state_topic", "stat_t"), text("value_template", "val_tpl")
-    if platform not in ("sensor", "number") or not topic:
-        return None
-    if topic.startswith("~") or topic.endswith("~"):
-        topic = topic.replace("~", text("~"), 1)
-    references = [["".join(step) for step in _STEP.findall(found)] for found in _REFERENCE.findall(template)]
-    state_class = text("state_class", "stat_cla")
-    unit, device_class = text("unit_of_measurement", "unit_of_meas"), text("device_class", "dev_cla")
-    if _SCALED.search(template):  # the unit is then that of the result, not of the field
-        unit = device_class = ""
-    description = Description(unit, device_class if unit else "", state_class, text("name"))
-    role = "setting" if platform == "number" else _ROLES.get(state_class)
-    path = max(references, key=len) if references else []
-    return Entity(topic, ".".join(path), description, role)
+def _by_field(entities: Iterable[Entity]) -> Declared:
+    fields: dict[str, list[Entity]] = {}
+    for entity in entities:
+        fields.setdefault(entity.field, []).append(entity)
+    return {field: _merged(some) for field, some in fields.items()}
 
 
 class Entities:
@@ -82,10 +65,10 @@ class Entities:
     def replace(self, config_topic: str, entities: list[Entity]) -> set[str]:
         """Returns the topics and filters that are now described differently."""
         old = self.configs.get(config_topic, [])
-        if entities == old:
+        if not (changed := set(old).symmetric_difference(entities)):
             return set()
         if self._count - len(old) + len(entities) > _MOST:
-            raise Refusal("discovery_limit", f"only {_MOST:,} Home Assistant entities are remembered")
+            raise Refusal("discovery_limit", f"only {_MOST:,} descriptions of fields are remembered")
         self._count += len(entities) - len(old)
         self.configs.pop(config_topic, None)
         for shelf in {_shelf(entity.topic) for entity in old}:
@@ -95,18 +78,15 @@ class Entities:
         for entity in entities:
             self.configs.setdefault(config_topic, []).append(entity)
             self._by_topic.setdefault(_shelf(entity.topic), {}).setdefault(config_topic, []).append(entity)
-        return {entity.topic for entity in (*old, *entities)}
+        return {entity.topic for entity in changed}
 
-    def roles(self, topic: str) -> dict[str, Role]:
-        """By field, from the entities that name this very topic."""
-        if topic not in self._by_topic:
-            return {}
-        return {one.field: one.role for one in reversed(self._on(topic)) if one.role and one.topic == topic}
+    def declared(self, topic: str) -> Declared:
+        """By the entities that name this very topic."""
+        return _by_field(one for one in self._on(topic) if one.topic == topic) if topic in self._by_topic else {}
 
-    def describe(self, topic: str, field: str) -> Description:
+    def describe(self, topic: str, path: Path) -> Description:
         candidates = self._on(topic) + self._on(topic.rpartition("/")[2])
-        found = (one.description for one in candidates if one.field == field and matches(one.topic, topic))
-        return next(found, Description())
+        return declared_for(_by_field(one for one in candidates if matches(one.topic, topic)), path).description
 
     def _on(self, shelf: str) -> list[Entity]:
         return [entity for _, entities in sorted(self._by_topic.get(shelf, {}).items()) for entity in entities]

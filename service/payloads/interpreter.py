@@ -6,10 +6,13 @@ from pathlib import Path
 
 import msgspec
 
-from .entities import Configs, Entities, is_config, read_config
+from .declarations import convention
+from .entities import Configs, Entities, Entity
 from .formats import sparkplug, tree
+from .keys import Inquiry
 from .message import Message, as_text
 from .profile import Profiles
+from .readings import SeriesTable
 from .rules import Limits, ReadRule
 from .samples import past_limit
 from .selection import WHY, Selector, Selectors
@@ -26,6 +29,7 @@ class _Memory(msgspec.Struct):
     configs: Configs = {}
     prefixes: dict[str, str] = {}  # of other instances, by the topic that announced them
     senders: dict[str, int] = {}
+    inquiries: dict[str, Inquiry] = {}
 
 
 class _News(msgspec.Struct, omit_defaults=True):
@@ -35,32 +39,40 @@ class _News(msgspec.Struct, omit_defaults=True):
     configs: Configs = {}
     prefixes: dict[str, str] | None = None
     senders: dict[str, int] = {}
+    inquiries: dict[str, Inquiry | None] = {}
 
 
 class Interpreter:
     def __init__(
-        self, rules: Sequence[ReadRule], limits: Limits, own_prefixes: Sequence[str], folders: Sequence[Path]
+        self,
+        table: SeriesTable,
+        rules: Sequence[ReadRule],
+        limits: Limits,
+        own_prefixes: Sequence[str],
+        folders: Sequence[Path],
     ) -> None:
-        self._limits, self._own_prefixes = limits, own_prefixes
+        self._table, self._limits, self._own_prefixes = table, limits, own_prefixes
         self._profiles = Profiles(folders)
         self._selectors = Selectors(rules, self._profiles)
         self.recall(b"")
 
     def remember(self) -> bytes:
-        memory = _Memory(self._sparkplug.nodes, self.entities.configs, self._prefixes, self._senders.first)
+        senders = self._senders.first, self.keys.inquiries
+        memory = _Memory(self._sparkplug.nodes, self.entities.configs, self._prefixes, *senders)
         return msgspec.msgpack.encode(memory)
 
     def recall(self, remembered: bytes) -> None:
         memory = msgspec.msgpack.decode(remembered, type=_Memory) if remembered else _Memory()
         self._sparkplug = sparkplug.Sparkplug(self._limits, memory.nodes)
         self.entities = Entities(memory.configs)
-        self._senders = Senders(memory.senders)
+        self._senders = Senders(memory.senders, memory.inquiries)
+        self.keys = self._senders.keys
         self._set_prefixes(memory.prefixes)
         self._clear_news()
 
     def learnt(self) -> bytes:
         news = self._news
-        if not (news.births or news.configs or news.senders or news.prefixes is not None):
+        if not (news.births or news.configs or news.senders or news.inquiries or news.prefixes is not None):
             return b""
         self._clear_news()
         return msgspec.msgpack.encode(news)
@@ -76,10 +88,14 @@ class Interpreter:
         if news.prefixes is not None:
             self._set_prefixes(news.prefixes)
         self._senders.first.update(news.senders)
+        for topic, inquiry in news.inquiries.items():
+            self.keys.put(topic, inquiry)
+        self._clear_news()  # what evictions have left there is part of what was just relearnt
 
     def _clear_news(self) -> None:
         self._news = _News()
         self._sparkplug.news, self._senders.news = self._news.births, self._news.senders
+        self.keys.news = self._news.inquiries
 
     def selector(self, topic: str) -> tuple[Selector, str | None]:
         limits = self._limits
@@ -98,9 +114,10 @@ class Interpreter:
         if sender:
             selector = selector if sender.topic == topic else self._selectors.of_topic(sender.topic)[0]
             device = sender.topic
-        message = Message(sender.topic if sender else topic, selector, device, self.entities.roles(topic), self._limits)
+        declared = self.entities.declared(topic)
+        message = Message(sender.topic if sender else topic, selector, device, declared, self._limits, arrival)
         message.gateway = sender.node if sender else ""
-        fits = len(payload) <= self._limits.payload_bytes
+        fits = len(payload) <= self._limits.largest_payload(topic)
         parent, _, last = topic.rpartition("/")
         offline = VOCABULARY.offline.get(last.lower()) if parent and not sender else None
         if fits and last == "prefix" and _ANNOUNCEMENT.fullmatch(topic):
@@ -108,9 +125,10 @@ class Interpreter:
             message.silenced = self._announce(topic, as_text(payload)) if learn else ""
         elif self._is_own(topic):
             message.purpose = WHY["output"]
-        elif fits and last == "config" and is_config(topic):
-            message.purpose = "a Home Assistant discovery message, read only for units and classes"
-            message.redescribed = self._discover(topic, as_text(payload)) if learn else ()
+        elif fits and (describing := convention(topic)):
+            name, read = describing
+            message.purpose = f"{name}, read only for what it says of other topics"
+            message.redescribed = self._declare(topic, read(topic, as_text(payload), self._limits)) if learn else ()
         elif fits and offline and self._says(as_text(payload), offline):
             message.gone = parent
         elif sender and sender.verb == "DEATH" and fits:
@@ -122,15 +140,15 @@ class Interpreter:
         elif sender:
             message.take(self._sparkplug.read(sender, payload, selector.time_format, arrival, learn))
         else:
-            message.read(as_text(payload), arrival, self._profiles, self._senders, learn)
-            message.plannable = not offline or not _may_say_offline(message.document, offline)
+            message.read(as_text(payload), self._profiles, self._senders, self._table, learn)
+            message.plannable = message.is_repeatable and not (offline and _may_say_offline(message.document, offline))
         return message
 
     def is_ordinary(self, topic: str) -> bool:
         """Whether `interpret` would go by the topic's selector alone."""
         last = topic.rpartition("/")[2].lower()
-        special = last in ("prefix", "config") or last in VOCABULARY.offline
-        return not (special or self._is_own(topic) or sparkplug.address(topic) or self.entities.roles(topic))
+        special = last == "prefix" or last in VOCABULARY.offline or convention(topic)
+        return not (special or self._is_own(topic) or sparkplug.address(topic) or self.entities.declared(topic))
 
     def _is_own(self, topic: str) -> bool:
         return topic.startswith(self._own)
@@ -149,8 +167,7 @@ class Interpreter:
         self._news.prefixes = self._prefixes
         return prefix
 
-    def _discover(self, topic: str, text: str) -> set[str]:
-        entities = read_config(topic, tree.decode(text, self._limits) if text else None)
+    def _declare(self, topic: str, entities: list[Entity]) -> set[str]:
         entities = [entity for entity in entities if not self._is_own(entity.topic)]
         if redescribed := self.entities.replace(topic, entities):
             self._news.configs.pop(topic, None)

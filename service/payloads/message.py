@@ -1,29 +1,30 @@
 """The slow path: one message, read in full."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from math import isfinite, isnan, nan
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 
+from .entities import UNDECLARED, WHOLE, Declared, Entity, declared_for
 from .formats import lines, senml, tree
-from .names import is_anonymous
-from .notation import scales
+from .names import PRIVATE, is_anonymous
 from .profile import GENERIC, Profile, Profiles
-from .readings import Source
+from .readings import SeriesTable, Source
 from .rules import Limits
 from .samples import Place, Refusal, Sample, past_limit
-from .selection import WHY, Selector, device_of
+from .selection import WHY, Choice, Said, Selector, device_of, left_alone
 from .senders import Senders
-from .values import read_value
-from .vocabulary import VOCABULARY, Role
+from .stamps import tracks_clock
+from .units import conversion, spelled
+from .values import as_list, read_value
+from .vocabulary import VOCABULARY
 
 _JSON = re.compile(r'\{|\[\s*+(?:[][{"0-9-]|null|true|false|nan|NaN)')
-_SERIAL = re.compile(r"0[0-9A-F]{3,}|[0-9A-F]{10,}", re.IGNORECASE)  # in quotes
+_SERIAL = re.compile(r"(?=.*[A-F])0[0-9A-F]{3,}|\+?[0-9A-F]{10,}", re.IGNORECASE)  # in quotes
 _PADDING = " \t\r\n\0"
-_LONGEST_UNIT = 32
 _NOT_A_NUMBER = "text, not a number"
 
 
@@ -35,13 +36,18 @@ class Found(msgspec.Struct, gc=False):
     source: Source
     value: float
     sample: Sample
-    doubtful: bool
+    doubt: str  # why it starts no series, if it does not
+    doubtful: bool  # another value of this field may be judged otherwise
     anonymous: bool
-    typed_unit: str  # after the number
+    sent_unit: str  # with this very reading
+
+    def is_in(self, unit: str) -> bool:
+        return not self.sent_unit or conversion(self.sent_unit, unit) == (1, 0)
 
     def value_in(self, unit: str) -> float:
         """A device may write 950 W and then 1.2 kW, but its series has one unit."""
-        value = self.value * scales(unit).get(self.typed_unit, 1.0)
+        factor, offset = conversion(self.sent_unit, unit)
+        value = self.value * factor + offset
         return value if isfinite(value) else nan
 
     def source_on(self, topic: str, device: str | None) -> Source:
@@ -50,14 +56,14 @@ class Found(msgspec.Struct, gc=False):
 
     @property
     def starts_series(self) -> bool:
-        return not isnan(self.value) and not (self.doubtful and self.value.is_integer())
+        return not isnan(self.value) and not self.doubt
 
 
 class Message:
     """Collects what one message yields, for `read` and `explain` alike."""
 
     def __init__(
-        self, topic: str, selector: Selector, device: str | None, declared: dict[str, Role], limits: Limits
+        self, topic: str, selector: Selector, device: str | None, declared: Declared, limits: Limits, arrival: float
     ) -> None:
         self.found: list[Found] = []
         self.skipped: list[tuple[Sample | None, str]] = []
@@ -71,23 +77,37 @@ class Message:
         self.profile: Profile = selector.profile
         self.document: Any = None  # if it was JSON of no fixed format
         self.consulted: list[Place] = []  # the values that were looked at
+        self.watched: list[Place] = []  # those that may prove to be a key
+        self.clocks: list[Place] = []  # those that are the time
+        self.unsettled = False  # it is evidence for a key, so earlier plans for its topic do not hold
+        self.disowned: list[Source] = []  # what the source says is no measurement
+        self.has_secret = False
+        self._has_past = self._has_list = False
         self._subject: str | None = None  # what its sender says that it measures
         self._topic, self._selector, self._device = topic, selector, device
-        self._declared, self._limits = declared, limits
+        self._declared, self._limits, self._arrival = declared, limits, arrival
 
-    def read(self, text: str, arrival: float, profiles: Profiles, senders: Senders, learn: bool) -> None:
-        selector = self._selector
+    def read(self, text: str, profiles: Profiles, senders: Senders, table: SeriesTable, learn: bool) -> None:
+        if WHOLE in self._declared:
+            self.profile = profiles.by_name.get(self._declared[WHOLE].profile, self.profile)
         if _JSON.match(text):
             document = tree.decode(text, self._limits)
             if senml.is_pack(document):
-                self.take(senml.read_pack(document, arrival))
+                self.take(senml.read_pack(document, self._arrival))
             else:
                 self.document, self.profile = document, profiles.of_document(document) or self.profile
-                self._read_tree(arrival, senders, learn)
+                self._read_tree(senders, learn)
         elif "=" in text and lines.is_line_protocol(text):
-            self.take(lines.read_lines(text, selector.time_format, arrival))
+            self.take(lines.read_lines(text, self._selector.time_format, self._arrival))
         else:
-            self.take([Sample((), text.strip('"'))])
+            # On a topic that has carried a list, 486,73 is two numbers.
+            listing = "," in text and table.look_up(Source(self._topic, (), ("1",))) >= 0
+            self.take(self._parted([Sample((), text.strip('"'))], listing or self.profile.lists))
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Another message with the same types and the same consulted values would be read alike."""
+        return not (self.unsettled or self._has_list)
 
     @property
     def garbled(self) -> bool:
@@ -98,7 +118,7 @@ class Message:
     @property
     def portable(self) -> bool:
         """Any other ordinary topic with the same selector would read it alike, whatever series exist."""
-        if self._subject is not None:  # whether a sender gets a key depends on the topic's past
+        if self._has_past or self.clocks:  # whether a sender gets a key depends on the topic's past
             return False
         if self.document is None and any(one.source.unit for one in self.found):  # it may have been typed
             return False
@@ -106,18 +126,40 @@ class Message:
             return False
         return all(one.starts_series and not one.doubtful for one in self.found)
 
-    def _read_tree(self, arrival: float, senders: Senders, learn: bool) -> None:
+    def _read_tree(self, senders: Senders, learn: bool) -> None:
         selector, profile = self._selector, self.profile
         time = profile.time if selector.time is None else selector.time
         key = profile.key if selector.key is None else selector.key
         settings = tree.Settings(selector.time_format, time, key, profile.rows)
-        walked = tree.Tree(self.document, settings, self._limits, arrival)
+        walked = tree.Tree(self.document, settings, self._limits, self._arrival)
         if selector.key is None and profile is GENERIC and type(self.document) is dict:
-            self._subject = senders.separate(self._topic, self.document, walked, learn)
+            self._separate(senders, walked, learn)
         self.consulted = walked.consulted
-        self.take(walked.samples)
+        self.take(self._parted(walked.samples, profile.lists))
         if profile.otherwise and not self.found:
             self.skipped.append((None, profile.otherwise))
+
+    def _separate(self, senders: Senders, walked: tree.Tree, learn: bool) -> None:
+        self._subject = senders.by_name(self._topic, self.document, walked, learn)
+        if self._subject is not None:
+            self._has_past = True
+            return
+        before = senders.keys.inquiries.get(self._topic)
+        if (watched := senders.by_behaviour(self._topic, walked, self._choice, learn)) is not None:
+            self._has_past, self.watched = True, [sample.place for sample in watched]
+            self.unsettled = before is not None and senders.keys.inquiries.get(self._topic) is not before
+
+    def _parted(self, samples: Iterable[Sample], commas_part: bool) -> Iterator[Sample]:
+        """A list in text is read as an array would be."""
+        decimal = self._selector.decimal
+        for sample in samples:
+            parts = as_list(sample.raw, decimal) if type(sample.raw) is str and not sample.why else []
+            if parts and (commas_part or not _is_number(sample, decimal)) and not self._choice(sample).why:
+                self._has_list = True
+                for position, part in enumerate(parts):
+                    yield msgspec.structs.replace(sample, path=(*sample.path, str(position)), raw=part)
+            else:
+                yield sample
 
     def take(self, samples: Iterable[Sample | Refusal]) -> None:
         """Choose among a format's samples, in an order that does not depend on that of an object's fields."""
@@ -139,41 +181,79 @@ class Message:
         if len(self.found) > 1:
             self.found.sort(key=attrgetter("source.key", "source.path"))
 
+    def _entity(self, sample: Sample) -> Entity:
+        return declared_for(self._declared, sample.path) if self._declared else UNDECLARED
+
+    def _choice(self, sample: Sample, typed_unit: str = "") -> Choice:
+        entity = self._entity(sample)
+        unit = typed_unit or sample.unit or entity.description.unit
+        said = Said(entity.role, entity.read_only, unit and spelled(unit))
+        subject = self._subject if self._subject is not None else sample.key[0] if sample.key else ""
+        return self._selector.choose(self.profile, sample.path, subject, said)
+
     def _choose_one(self, sample: Sample) -> str:
         """Why a sample is left alone, if it is."""
-        path, raw, profile = sample.path, sample.raw, self.profile
-        declared = self._declared.get(".".join(path)) if self._declared else None
-        if not declared and sample.unit in VOCABULARY.counter_units:
-            declared = "counter"
-        subject = self._subject if self._subject is not None else sample.key[0] if sample.key else ""
-        choice = self._selector.choose(profile, path, subject, declared)
+        path, raw, choice = sample.path, sample.raw, self._choice(sample)
+        self.has_secret |= choice.role in PRIVATE
         if choice.why:
+            if self._entity(sample) is not UNDECLARED:
+                self.disowned.append(Source(self._topic, sample.key, path))
             return choice.why
-        self.consulted.append(sample.place)
         if path and type(raw) is str and _SERIAL.fullmatch(raw):
+            self.consulted.append(sample.place)
             return WHY["identifier"]
         try:
             read = read_value(raw, self._selector.decimal, choice.kind == "binary")
         except Refusal as refusal:
             self.refused.append((".".join(path), refusal))
             return ""
+        if read and read[1]:
+            choice = self._choice(sample, read[1])
+        if read and choice.evidence == "none" and type(raw) is not str and tracks_clock(read[0], self._arrival):
+            self.clocks.append(sample.place)
+            self._keep(sample, choice, *read, left_alone("time", "none"))
+            return ""
+        self.consulted.append(sample.place)
         if read is None:
             return WHY["state"] if str(raw).lower() in VOCABULARY.states else _NOT_A_NUMBER
-        unit = choice.unit or sample.unit or read[1] or self._usual_unit(choice.usual_unit, choice.anonymous)
-        unit = VOCABULARY.spellings.get(unit, unit[:_LONGEST_UNIT])
-        device = device_of(self._topic, self._device, path, choice.anonymous)
-        hints = choice.kind, unit, device, profile.repeat_window, profile.on_change, self.gateway, profile.cached
-        source = Source(self._topic, sample.key, path, *hints)
-        self.found.append(Found(source, read[0], sample, choice.doubtful, choice.anonymous, read[1]))
-        return ""
+        if not choice.why:
+            is_code = choice.doubtful and read[0].is_integer()
+            self._keep(sample, choice, *read, left_alone("state", choice.evidence) if is_code else "")
+        return choice.why
 
-    def _usual_unit(self, unit: str, anonymous: bool) -> str:
-        if anonymous and self.profile.units:
-            unit = self.profile.unit(self._topic)
-        if not unit.startswith("{"):
-            return unit
-        name = unit.strip("{}")
-        if type(self.document) is not dict or type(self.document.get(name)) is not str:
+    def _keep(self, sample: Sample, choice: Choice, value: float, typed_unit: str, doubt: str) -> None:
+        profile, entity = self.profile, self._entity(sample)
+        usual = profile.unit(self._topic if choice.anonymous else ".".join(sample.path)) if profile.units else ""
+        sent_unit = spelled(typed_unit or sample.unit or self._unit_in(usual))
+        usual = "" if entity.read_only or usual.startswith("{") else usual
+        source = Source(
+            self._topic,
+            sample.key,
+            sample.path,
+            choice.kind,
+            spelled(choice.unit or entity.description.unit or sent_unit or usual),
+            device_of(self._topic, self._device, sample.path, choice.anonymous),
+            profile.repeat_window,
+            profile.on_change,
+            self.gateway,
+            profile.cached,
+            choice.evidence,
+            declared="" if entity is UNDECLARED else f"{entity.role} {entity.description.unit} {entity.profile}",
+            private=choice.role in PRIVATE,
+        )
+        self.found.append(Found(source, value, sample, doubt, choice.doubtful, choice.anonymous, sent_unit))
+
+    def _unit_in(self, usual: str) -> str:
+        """From the field that a profile names in braces."""
+        name = usual.strip("{}")
+        if name == usual or type(self.document) is not dict or type(self.document.get(name)) is not str:
             return ""
         self.consulted.append((name,))
         return str(self.document[name])
+
+
+def _is_number(sample: Sample, decimal: str | None) -> bool:
+    try:
+        return read_value(sample.raw, decimal, binary=False) is not None
+    except Refusal:  # it is one, in either of two notations
+        return True

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
@@ -36,6 +36,8 @@ class Profile(msgspec.Struct, forbid_unknown_fields=True, eq=False):
     time: str | None = None
     key: tuple[str, ...] = ()
     rows: bool = False
+    lists: bool = False
+    unknown: Literal["measurement", "state"] = "measurement"
     only: tuple[str, ...] = ()
     otherwise: str = ""
     repeat_window: Annotated[float, msgspec.Meta(ge=0, le=3600)] = 0.0
@@ -79,6 +81,7 @@ class Profiles:
         self._patterns: list[tuple[re.Pattern[str], Profile, Role | None]] = []
         self._by_level: defaultdict[str, list[int]] = defaultdict(list)  # spares a new topic most of the patterns
         self._signs: list[tuple[list[list[str]], Profile]] = []
+        self.by_name: dict[str, Profile] = {}
         for path in paths.values():
             try:
                 self._add(msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")) | {"name": path.stem}, Profile))
@@ -87,6 +90,7 @@ class Profiles:
         self._first_signs = {signs[0][0] for signs, _ in self._signs}
 
     def _add(self, profile: Profile) -> None:
+        self.by_name[profile.name] = profile
         self._signs += [([field.split(".") for field in fields], profile) for fields in profile.has]
         for role, patterns in (*profile.topic_roles.items(), (None, profile.topics)):
             for pattern in patterns:

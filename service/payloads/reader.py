@@ -1,9 +1,10 @@
 """Turns batches of messages into readings."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import isnan
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -13,10 +14,12 @@ from ..notices import Notices
 from .cache import Cache, Row
 from .interpreter import Interpreter
 from .message import Found, Message
+from .names import PRIVATE
 from .readings import OFFLINE, Description, Explanation, Reading, SeriesTable, Source
 from .rules import Limits, ReadRule
 from .samples import NO_STAMP, Refusal, Sample, Stamp, in_time
-from .selection import WHY, Selector
+from .selection import WHY, Said, Selector
+from .units import spelled
 from .vocabulary import VOCABULARY
 
 _SPARE_TOPICS = 20_000  # remembered beyond limits.series, since some topics have no series
@@ -44,15 +47,27 @@ class Reader:
     ) -> None:
         """A field that no rule covers is left alone. A faulty profile raises Fatal."""
         self._table, self._notices, self._limits = table, notices, limits
-        self._interpreter = Interpreter(rules, limits, own_prefixes, profile_folders)
+        self._interpreter = Interpreter(table, rules, limits, own_prefixes, profile_folders)
+        self.secret_topics: set[str] = set()  # whose messages have held a secret or a position
         self._topics: dict[str, _Topic] = {}
         self._cache = Cache(limits.payload_bytes, self)
         self._told: set[int] = set()
         self._redescribed: set[str] = set()
+        self._hand_over: Callable[[Records], None] | None = None
 
-    def read(self, batch: Batch) -> Records:
-        """The batch's readings, in order."""
+    def read(self, batch: Batch, hand_over: Callable[[Records], None] | None = None) -> Records:
+        """The batch's readings, in order.
+
+        A series' number changes when it is described anew, and ends when it makes room for another. The readings up to
+        such a point go to `hand_over` first, so that it makes no difference where the batch was cut.
+        """
+        self._hand_over = hand_over
         return self._cache.get(batch)
+
+    def hand_over(self) -> None:
+        """For the series table to call before it changes a number."""
+        if self._hand_over and len(readings := self._cache.take()):
+            self._hand_over(readings)
 
     def explain(self, topic: str, payload: bytes, arrival: float) -> Explanation:
         """What `read` would make of a message. Nothing is created, counted or remembered."""
@@ -67,9 +82,9 @@ class Reader:
         if why := f"marks the series of {message.gone} as unavailable" if message.gone else message.purpose:
             skipped.append(("", why))
         for found, (seconds, trusted) in sorted([(one, one.sample.stamp) for one in message.found], key=in_time):
-            series = self._table.find(found.source, False)
-            if found.doubtful and not found.starts_series and series < 0:
-                skipped.append((found.source.field, WHY["state"]))
+            series = self._table.look_up(found.source)
+            if found.doubt and series < 0:
+                skipped.append((found.source.field, found.doubt))
             else:
                 readings.append(Reading(found.source, self._value(series, found), seconds if trusted else None))
         return Explanation(readings, list(dict.fromkeys(skipped)), message.profile.name)
@@ -77,10 +92,21 @@ class Reader:
     def forget(self, topic: str) -> None:
         """Some series of this topic are gone, and their numbers may be used again."""
         self._topics.pop(topic, None)
+        self.secret_topics.discard(topic)
         self._cache.forget(topic)
+        self._interpreter.keys.forget(topic)
+
+    def privacy(self, source: Source) -> Literal["named", "unwanted"] | None:
+        """If an existing series is of a secret or a position: whether a rule names it."""
+        try:
+            selector, _ = self._interpreter.selector(source.topic)
+        except Refusal:
+            return None
+        choice = selector.choose(selector.profile, source.path, "", Said())
+        return None if choice.role not in PRIVATE else "unwanted" if choice.why else "named"
 
     def remember(self) -> bytes:
-        """What must survive a restart: births, Home Assistant's entities, other instances' prefixes and senders."""
+        """What must survive a restart: births, descriptions, other instances' prefixes, senders and keys."""
         return self._interpreter.remember()
 
     def recall(self, remembered: bytes) -> None:
@@ -97,12 +123,12 @@ class Reader:
             self._cache.clear()
 
     def describe(self, source: Source) -> Description:
-        """What the source's own discovery message says, or else what its unit implies."""
-        given = self._interpreter.entities.describe(source.topic, source.field)
-        if given.unit or not source.unit:
-            return given
-        device_class = VOCABULARY.device_classes.get(source.unit, "")
-        return msgspec.structs.replace(given, unit=source.unit, device_class=device_class)
+        """What the source says of itself, or else what its readings came with."""
+        given = self._interpreter.entities.describe(source.topic, source.path)
+        said = spelled(given.unit)
+        unit = (source.declared and source.unit) or said or source.unit  # a rule may have overruled it
+        device_class = (unit == said and given.device_class) or VOCABULARY.device_classes.get(unit, "")
+        return msgspec.structs.replace(given, unit=unit, device_class=device_class)
 
     def redescribed(self) -> set[str]:
         """The topics and filters for which `describe` has changed since the last call."""
@@ -112,6 +138,7 @@ class Reader:
     def _note(self, topic: str, known: _Topic) -> None:
         if len(self._topics) > self._limits.series + _SPARE_TOPICS:
             self._topics.clear()
+            self.secret_topics.clear()
             self._cache.clear()
         self._topics[topic] = known
 
@@ -128,9 +155,13 @@ class Reader:
         self._note(topic, known)
         return known.selector
 
-    def start_series(self, topic: str, example: Message) -> tuple[int, ...]:
+    def start_series(self, topic: str, example: Message) -> tuple[int, ...] | None:
+        if len(self._table) + len(example.found) > self._limits.series:
+            return None
         known = self._topics[topic]
         series = tuple([self._table.find(found.source_on(topic, known.device), True) for found in example.found])
+        if not all(map(self._is_unconverted, series, example.found)):
+            return None
         known.had_numbers = max(series, default=-1) >= 0
         self._report(topic, example)
         return series
@@ -152,19 +183,32 @@ class Reader:
             return [(series, OFFLINE, NO_STAMP) for series in self._table.of_device(message.gone)]
         if known.had_numbers and message.garbled:
             message.refused.append(("", Refusal("bad_payload", "text on a topic that has carried numbers")))
+        self._make_room(message)
         self._note(topic, known)
         series_before = len(self._table)
         read, complete = self._find_series(message)
         known.had_numbers |= bool(read)
         self._report(topic, message)
-        if len(self._table) != series_before:  # older plans for the topic leave out the fields that now have a series
+        # Older plans for the topic leave out the fields that now have a series.
+        if len(self._table) != series_before or message.unsettled:
             self._cache.forget(topic)
-        if message.plannable and complete and not message.refused:
+        disowned = [series for series in map(self._table.look_up, message.disowned) if series >= 0]
+        if message.plannable and complete and not message.refused and not disowned:
             self._cache.learn(topic, known.selector, message, payload, read)
-        return sorted([(series, self._value(series, found), stamp) for series, found, stamp in read], key=in_time)
+        rows: list[Row] = [(series, self._value(series, found), stamp) for series, found, stamp in read]
+        return sorted(rows, key=in_time) + [(series, OFFLINE, NO_STAMP) for series in disowned]
+
+    def _make_room(self, message: Message) -> None:
+        if len(self._table) + len(message.found) > self._limits.series:
+            new = {one.source for one in message.found if one.starts_series and self._table.look_up(one.source) < 0}
+            if len(self._table) + len(new) > self._limits.series:
+                self._table.make_room(len(new))
+
+    def _is_unconverted(self, series: int, found: Found) -> bool:
+        return not found.sent_unit or series < 0 or found.is_in(self._table.source(series).unit)
 
     def _value(self, series: int, found: Found) -> float:
-        if not found.typed_unit:
+        if not found.sent_unit:
             return found.value
         return found.value_in((self._table.source(series) if series >= 0 else found.source).unit)
 
@@ -174,12 +218,12 @@ class Reader:
         for found in message.found:
             if (series := self._table.find(found.source, found.starts_series)) >= 0:
                 read.append((series, found, found.sample.stamp))
-                complete &= absent != (found.source.key, found.source.path)
+                complete &= absent != (found.source.key, found.source.path) and self._is_unconverted(series, found)
             elif found.starts_series:
                 complete = False
             else:
                 absent = found.source.key, found.source.path
-                message.skipped.append((found.sample, "it has no value yet" if isnan(found.value) else WHY["state"]))
+                message.skipped.append((found.sample, "it has no value yet" if isnan(found.value) else found.doubt))
         return read, complete
 
     def _drop_outdated_plans(self, message: Message) -> None:
@@ -191,6 +235,8 @@ class Reader:
                 self._redescribed.add(topic)
 
     def _report(self, topic: str, message: Message) -> None:
+        if message.has_secret:
+            self.secret_topics.add(topic)
         if message.refused:
             faults = Counter((field, refusal.reason, refusal.why) for field, refusal in message.refused)
             for (field, reason, why), count in faults.items():

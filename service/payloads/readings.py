@@ -1,6 +1,6 @@
 """What a reader hands to the engine."""
 
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 import numpy as np
@@ -8,6 +8,9 @@ import numpy as np
 from ..pipeline.stage import Kind as Kind
 
 OFFLINE = -np.inf  # in place of a value: the series' device said that it is gone
+
+# What decided how a field is treated, from the strongest down. Its readings can overrule the last four.
+Evidence = Literal["rule", "description", "unit", "profile", "name", "none"]
 
 
 class Source(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -23,6 +26,9 @@ class Source(msgspec.Struct, frozen=True, array_like=True, gc=False):
     on_change: bool = False  # a steady value is never sent again, so silence means little
     gateway: str = ""  # a second name, whose will also takes it down
     cached: bool = False  # a bridge republishes its last reading whenever another field changes
+    evidence: Evidence | None = None  # None if it was saved by a release that did not tell
+    declared: str = ""  # changes when the source describes it anew, so that the series follows
+    private: bool = False  # a secret or a position, which a rule has named
 
     @property
     def field(self) -> str:
@@ -49,8 +55,14 @@ class SeriesTable(Protocol):
     def find(self, source: Source, create: bool) -> int:
         """The series' number, or -1 if it is absent or refused. It holds until `Reader.forget` names its topic."""
 
+    def look_up(self, source: Source) -> int:
+        """The series' number or -1, and nothing changes."""
+
     def source(self, series: int) -> Source:
-        """As it was when the series began."""
+        """As it was when the series began, or was last described anew."""
+
+    def make_room(self, count: int) -> None:
+        """So many new series are about to be asked for, and the table is full."""
 
     def of_device(self, device: str) -> list[int]:
         """The series whose source names this device or gateway."""
@@ -63,6 +75,10 @@ class Description(msgspec.Struct, frozen=True, array_like=True):
     device_class: str = ""
     state_class: str = ""
     name: str = ""
+    precision: int | None = None  # decimals
+    device: str = ""  # its identifier
+    device_name: str = ""
+    diagnostic: bool = False
 
 
 class Reading(NamedTuple):

@@ -16,6 +16,9 @@ from .topics import TopicFilter, matches
 Texts = Annotated[tuple[str, ...], ONE_OR_MORE]
 TimeUnit = Literal["s", "ms", "us", "ns"]
 
+DEVICE_LIST = "/bridge/devices"  # how the topic of Zigbee2MQTT's ends
+_LARGEST_DEVICE_LIST = 16 << 20  # it takes some kilobytes for each device
+
 
 def _known_zone(name: str) -> str:
     try:
@@ -41,6 +44,9 @@ class Limits(Options):
     topic_bytes: PositiveInt = 1024
     topic_levels: PositiveInt = 64
     series: PositiveInt = 100_000
+
+    def largest_payload(self, topic: str) -> int:
+        return max(self.payload_bytes, _LARGEST_DEVICE_LIST * topic.endswith(DEVICE_LIST))
 
     @cached_property
     def fields(self) -> int:

@@ -1,17 +1,18 @@
-"""Decides what is smoothed: rules first, then what a device declares, then its profile, then the name."""
+"""Decides what is smoothed: by a rule, what the source says of itself, a unit, its profile, or else its name."""
 
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from .names import branch_role, is_anonymous, name_role, names_a_quantity
+from .names import PRIVATE, branch_role, is_anonymous, name_role, names_a_measurement, names_a_quantity
 from .profile import GENERIC, Match, Profile, Profiles
-from .readings import Kind
+from .readings import Evidence, Kind
 from .rules import ReadRule, globbed
 from .samples import Path
 from .stamps import TimeFormat
 from .topics import has_wildcard, matches
+from .units import unit_role
 from .vocabulary import VOCABULARY, Role
 
 WHY: dict[Role, str] = {
@@ -24,6 +25,16 @@ WHY: dict[Role, str] = {
     "diagnostic": "a diagnostic or metadata",
     "command": "a command",
     "output": "planish's own output",
+    "secret": "a secret: only a rule that names it reads it",
+    "place": "a position: only a rule that names it reads it",
+}
+BY: dict[Evidence, str] = {
+    "rule": "a rule",
+    "description": "its source's description",
+    "unit": "its unit",
+    "profile": "its vendor's profile",
+    "name": "its name",
+    "none": "its readings",
 }
 _KINDS: dict[Role, Kind] = {"measurement": "measurement", "angle": "angle", "counter": "counter"}
 _SMOOTHED = (None, "measurement", "angle")
@@ -31,19 +42,35 @@ _MOST_SELECTORS = 4096
 
 
 class Choice(NamedTuple):
+    role: Role
+    evidence: Evidence
     why: str = ""  # the reason why the field is left alone; empty if it is smoothed
     kind: Kind = "measurement"
     unit: str = ""  # from a rule
-    usual_unit: str = ""  # from the profile
     anonymous: bool = False
     doubtful: bool = False  # named like a state, so only a fraction starts a series
+
+
+class Said(NamedTuple):
+    """What a source says of one field."""
+
+    role: Role | None = None
+    read_only: bool = False
+    unit: str = ""
+
+
+class Meaning(NamedTuple):
+    """What a topic says of a value that has no name of its own."""
+
+    role: Role
+    evidence: Evidence
 
 
 class Selector:
     """Chooses the fields to smooth. Topics with the same profile, rules and meaning of their name share one."""
 
-    def __init__(self, profile: Profile, rules: tuple[ReadRule, ...], role: Role, why: str) -> None:
-        self.profile, self._rules, self._role = profile, rules, role
+    def __init__(self, profile: Profile, rules: tuple[ReadRule, ...], meaning: Meaning, why: str) -> None:
+        self.profile, self._rules, self._meaning = profile, rules, meaning
         self.why = why  # the reason why whole messages are left alone, if they are
         self.time: str | None = self._first("time")
         self.key: tuple[str, ...] | None = self._first("key")
@@ -55,44 +82,84 @@ class Selector:
         return next((value for rule in self._rules if (value := getattr(rule, option)) is not None), None)
 
     @lru_cache(maxsize=16384)  # noqa: B019 - one bound for all selectors
-    def choose(self, profile: Profile, path: Path, measurement: str, declared: Role | None) -> Choice:
+    def choose(self, profile: Profile, path: Path, measurement: str, said: Said) -> Choice:
         """`measurement` is what the message as a whole is called, if it has a name."""
         field, anonymous = ".".join(path), is_anonymous(path)
-        role = profile.role(field) if profile.reads(field) else "diagnostic"
-        role = role or branch_role(path[:-1]) or self._named(path, anonymous, measurement)
-        # A declared measurement may still be an angle, a peak or a diagnostic.
-        if declared and (declared != "measurement" or role in ("counter", "state")) and role != "output":
-            role = declared
+        role, evidence = _weighed(profile, field, self._named(path, anonymous, measurement), said)
         rule = next((rule for rule in self._rules if globbed(rule.field, field)), None)
         if role == "output":
-            return Choice(WHY[role])
+            return Choice(role, evidence, WHY[role])
         if rule is None:
-            return Choice("no rule covers it")
+            return Choice(role, "rule", "no rule covers it")
         if globbed(rule.exclude, field):
-            return Choice("a rule excludes it")
-        wanted = role in _SMOOTHED or _asks_for(rule, field, anonymous, role)
-        if not wanted and role != "state":
-            return Choice(WHY[role])
+            return Choice(role, "rule", "a rule excludes it")
+        asked = role not in _SMOOTHED and _asks_for(rule, field, anonymous, role)
+        wanted = asked or role in _SMOOTHED
+        if not wanted and (role != "state" or evidence == "description"):
+            return Choice(role, evidence, left_alone(role, evidence))
         kind = "binary" if rule.binary else rule.kind or _KINDS.get(role, "measurement")
-        return Choice("", kind, rule.unit, profile.unit(field), anonymous, doubtful=not wanted)
+        evidence = "rule" if asked or rule.kind or rule.binary or globbed(rule.include, field) else evidence
+        return Choice(role, evidence, "", kind, rule.unit, anonymous, doubtful=not wanted)
 
-    def _named(self, path: Path, anonymous: bool, measurement: str) -> Role:
+    def _named(self, path: Path, anonymous: bool, measurement: str) -> Meaning:
+        if self._meaning.role in PRIVATE and (anonymous or path in (("x",), ("y",))):
+            return self._meaning
+        if (own := _by_name(path, in_payload=True)).role in PRIVATE:
+            return own
+        if role := branch_role(path[:-1]):
+            return Meaning(role, "name")
         if path and path[-1].lower() == "state":
             quantity = len(path) > 1 and names_a_quantity(path[-2])
-            return name_role(path, in_payload=False) if quantity else "state"
+            return _by_name(path, in_payload=False) if quantity else Meaning("state", "name")
         if not anonymous:
-            return name_role(path, in_payload=True)
-        if measurement and self._role in ("measurement", "state"):
-            return name_role((measurement,), in_payload=False)
-        return self._role
+            return own
+        if measurement and self._meaning.role in ("measurement", "state"):
+            return _by_name((measurement,), in_payload=False)
+        return self._meaning
+
+
+def left_alone(role: Role, evidence: Evidence) -> str:
+    what, colon, advice = WHY[role].partition(":")
+    return f"{what} (going by {BY[evidence]}){colon}{advice}"
+
+
+def _by_name(names: Sequence[str], in_payload: bool) -> Meaning:
+    role = name_role(names, in_payload)
+    return Meaning(role, "none" if role == "measurement" and not names_a_measurement(names) else "name")
+
+
+def _weighed(profile: Profile, field: str, named: Meaning, said: Said) -> Meaning:
+    """Each piece of evidence overrules those before it."""
+    meaning = named
+    if named.role in PRIVATE:
+        return named
+    role = profile.role(field) if profile.reads(field) else "diagnostic"
+    if role == "output" or role in PRIVATE:
+        return Meaning(role, "profile")
+    if role and not (role == "setting" and said.read_only):
+        meaning = Meaning(role, "profile")
+    elif named.evidence == "none" and unit_role(profile.unit(field)) == "measurement":
+        meaning = Meaning("measurement", "profile")
+    elif named.evidence == "none" and profile.unknown == "state":
+        meaning = Meaning("state", "profile")
+    claims: list[tuple[Role | None, Evidence]] = [(unit_role(said.unit), "unit"), (said.role, "description")]
+    for role, evidence in claims:
+        # What is said to be measured may still be an angle, a peak, a setting or a diagnostic.
+        if role and (role != "measurement" or meaning.role in ("measurement", "counter", "state", "identifier")):
+            meaning = Meaning(role, evidence)
+    return meaning
+
+
+def _spelled_out(globs: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(glob for glob in globs if "*" not in glob.rpartition(".")[2])
 
 
 def _asks_for(rule: ReadRule, field: str, anonymous: bool, role: Role) -> bool:
-    spelled_out = tuple(glob for glob in rule.field if "*" not in glob.rpartition(".")[2])
     return (
-        globbed(spelled_out, field)
-        or globbed(rule.include, field)
+        globbed(_spelled_out(rule.field), field)
+        or globbed(_spelled_out(rule.include) if role in PRIVATE else rule.include, field)
         or (anonymous and not has_wildcard(rule.topic))
+        or (anonymous and role in PRIVATE and name_role(rule.topic.split("/"), in_payload=False) == role)
         or role == rule.kind
         or (role == "state" and rule.binary)
     )
@@ -116,12 +183,16 @@ class Selectors:
         if topic in self._exact:
             covering = sorted({*covering, *self._exact[topic]})
         why = "" if covering else "no rule covers it"
-        if role is None:
-            role = _topic_role(topic.split("/"), profile)
-        elif role not in _SMOOTHED and not any(self._opens[one] or self._rules[one].kind == role for one in covering):
+        meaning = (
+            Meaning(role, "name" if role == branch_role(topic.split("/")) else "profile")
+            if role
+            else _topic_meaning(topic, profile)
+        )
+        opened = role in _SMOOTHED or any(self._opens[one] or self._rules[one].kind == role for one in covering)
+        if role and not opened:
             binary = role == "state" and any(self._rules[one].binary for one in covering)
-            why = why if binary else WHY[role]
-        return self._selector(profile, tuple(covering), role, why), device
+            why = why if binary else left_alone(*meaning)
+        return self._selector(profile, tuple(covering), meaning, why), device
 
     def _match(self, topic: str) -> Match:
         match = self._profiles.of_topic(topic)
@@ -129,15 +200,19 @@ class Selectors:
             return Match(match.profile, role)
         return match
 
-    def _new_selector(self, profile: Profile, covering: tuple[int, ...], role: Role, why: str) -> Selector:
-        return Selector(profile, tuple(self._rules[position] for position in covering), role, why)
+    def _new_selector(self, profile: Profile, covering: tuple[int, ...], meaning: Meaning, why: str) -> Selector:
+        return Selector(profile, tuple(self._rules[position] for position in covering), meaning, why)
 
 
-def _topic_role(levels: list[str], profile: Profile) -> Role:
-    role = profile.role(levels[-1]) or name_role(levels, in_payload=False)
-    if role == "measurement" and levels[-1].lower() == "state" and profile is GENERIC:
-        return role if len(levels) > 1 and names_a_quantity(levels[-2]) else "state"
-    return role
+def _topic_meaning(topic: str, profile: Profile) -> Meaning:
+    levels = topic.split("/")
+    if role := profile.role(levels[-1]):
+        return Meaning(role, "profile")
+    meaning = _by_name(levels, in_payload=False)
+    if meaning.role == "measurement" and levels[-1].lower() == "state" and profile is GENERIC:
+        return meaning if len(levels) > 1 and names_a_quantity(levels[-2]) else Meaning("state", "name")
+    measures = meaning.evidence == "none" and unit_role(profile.unit(topic)) == "measurement"
+    return Meaning("measurement", "profile") if measures else meaning
 
 
 def device_of(topic: str, named: str | None, path: Path, anonymous: bool) -> str:

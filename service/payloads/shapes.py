@@ -12,7 +12,7 @@ from .samples import Place
 from .stamps import EDGES, band
 from .values import as_float
 
-_DIGITS = r"\A-?(0|[1-9][0-9]{0,7})(\.[0-9]+)?\Z"  # too short for an epoch time or a serial number
+_DIGITS = r"\A-?[0-9]{1,8}(\.[0-9]+)?\Z"  # too short for an epoch time or a serial number
 _is_digits = re.compile(_DIGITS).match
 
 # Whether a number is an epoch time depends on its size, so a shape accepts only numbers of the size first seen.
@@ -41,6 +41,7 @@ class Outline(msgspec.Struct, frozen=True, gc=False):
     values: tuple[Place, ...]
     stamps: tuple[Place, ...]  # none, one for all the values, or one for each
     fixed: tuple[Place, ...]  # values that must not change, since they decided the reading: a key, a unit
+    clocks: tuple[Place, ...]  # values that were left alone because they were the time
     unit_by_size: bool  # a numeric stamp's unit follows from its size
 
 
@@ -49,6 +50,7 @@ class Shape(msgspec.Struct, eq=False):
     values: Getter | None = None
     stamps: Getter | None = None
     fixed: Getter | None = None
+    clocks: Getter | None = None
     batched: bool = False  # each value has its own stamp
     flat: bool = False  # its records have one number, `value`, and a numeric `stamp` or NaN
 
@@ -100,9 +102,9 @@ class Shapes:
 
 
 def _build(outline: Outline) -> Shape:
-    types, values, stamps, fixed, unit_by_size = msgspec.structs.astuple(outline)
+    types, values, stamps, fixed, clocks, unit_by_size = msgspec.structs.astuple(outline)
     read = dict(zip(values + stamps, ("value", "stamp"), strict=False))
-    if len(values) == 1 and unit_by_size and not fixed and all(_is_top_number(types, place) for place in read):
+    if len(values) == 1 and unit_by_size and not fixed + clocks and all(_is_top_number(types, place) for place in read):
         names = [read.get((step,), f"f{position}") for position, step in enumerate(_steps(types))]
         flat = _record(types, names, {}, {} if stamps else {"stamp": nan})
         return Shape(msgspec.json.Decoder(flat).decode, flat=True)
@@ -113,7 +115,8 @@ def _build(outline: Outline) -> Shape:
 
     # An attrgetter gives a tuple only of two or more, so the values end with one to spare.
     decode = msgspec.json.Decoder(_declare(types, {})).decode
-    return Shape(decode, getter(values + values[:1]), getter(stamps), getter(fixed), batched=len(stamps) > 1)
+    getters = getter(values + values[:1]), getter(stamps), getter(fixed), getter(clocks + clocks[:1])
+    return Shape(decode, *getters, batched=len(stamps) > 1)
 
 
 def _steps(types: Any) -> Sequence[str | int]:

@@ -32,6 +32,11 @@ def epoch_ticks(number: float) -> float | None:
     return 1e3 ** (position // 2) if position % 2 and isfinite(number) else None
 
 
+def tracks_clock(number: float, arrival: float) -> bool:
+    """Whether a number is an epoch time within a year of now."""
+    return (ticks := epoch_ticks(number)) is not None and abs(number / ticks - arrival) < _YEAR
+
+
 def _parsed(raw: object) -> float | datetime | None:
     if not isinstance(raw, str):
         return raw if type(raw) is float else as_float(raw) if type(raw) is int else None

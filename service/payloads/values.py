@@ -14,6 +14,8 @@ _NOTATIONS = {mark: (re.compile(number_pattern(mark)), re.compile(group_marks(ma
 _PLAIN = re.compile(r"[-+0-9]*\.?[0-9]*")
 _WHOLE_NUMBERS = re.compile(r"[-+0-9 ]+")
 _POSITION = re.compile(r"[-+]?[0-9]+\.[0-9]+[°NS ]*[,; ][-+0-9.°EW, ]+")
+_PRECISE = re.compile(r"(?<![0-9.])[0-9]{1,3}\.[0-9]{4}")  # to ten metres, if these are degrees
+_SEPARATORS = ";|\t, "  # the first that a text holds is the one that parts it
 _UNIT = "(?:[pnuµμmcdhkMG]?(?:{})[23²³]?)".format("|".join(map(re.escape, VOCABULARY.units)))
 _UNITS = re.compile(rf"{_UNIT}(?:[/·]{_UNIT}){{0,2}}", re.IGNORECASE)
 
@@ -29,6 +31,19 @@ def as_float(number: object) -> float:
 def is_position(raw: object) -> bool:
     """Coordinates in text, which change too often to name anything."""
     return type(raw) is str and _POSITION.fullmatch(raw) is not None
+
+
+def as_list(text: str, decimal: str | None) -> list[str]:
+    """The numbers in a text such as "17.8;63.5". Empty if it is no such list, or may be a position."""
+    if not (separator := next((mark for mark in _SEPARATORS if mark in text), "")):
+        return []
+    if len(_PRECISE.findall(text)) > 1 and is_position(text):
+        return []
+    if separator == " " and "." not in text:  # "21 450" is as likely one reading as two
+        return []
+    parts = text.split() if separator == " " else text.removesuffix(separator).split(separator)
+    values = [read_value(part, decimal or ".", binary=False) or read_value(part, ",", binary=False) for part in parts]
+    return parts if len(parts) > 1 and all(values) else []
 
 
 def read_value(raw: object, decimal: str | None, binary: bool) -> tuple[float, str] | None:

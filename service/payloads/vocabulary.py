@@ -18,6 +18,8 @@ Role = Literal[
     "diagnostic",
     "command",
     "output",
+    "secret",
+    "place",
 ]
 
 
@@ -28,6 +30,7 @@ class Names(msgspec.Struct, forbid_unknown_fields=True):
     whole: frozenset[str] = frozenset()
     field: frozenset[str] = frozenset()
     suffix: tuple[str, ...] = ()
+    stems: tuple[str, ...] = ()
 
 
 class Vocabulary(msgspec.Struct, forbid_unknown_fields=True):
@@ -43,6 +46,8 @@ class Vocabulary(msgspec.Struct, forbid_unknown_fields=True):
     datatypes: frozenset[str]
     quality_fields: frozenset[str]
     counter_units: frozenset[str]
+    measuring_units: frozenset[str]
+    conversions: dict[str, tuple[str, float, float]]
     unit_fields: tuple[str, ...]
     units: tuple[str, ...]
     spellings: dict[str, str]
@@ -52,6 +57,7 @@ class Vocabulary(msgspec.Struct, forbid_unknown_fields=True):
     qualifiers: frozenset[str]
     branches: dict[str, Role]
     names: tuple[Names, ...]
+    quantities: Names
 
 
 VOCABULARY = msgspec.convert(tomllib.loads((files(__package__) / "vocabulary.toml").read_text("utf-8")), Vocabulary)

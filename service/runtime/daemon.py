@@ -73,7 +73,7 @@ class Daemon:
             client_id,
             keeps_session=broker.url is not None,
             will_topic=self._status_topic if broker.announce else None,
-            largest_payload=settings.limits.payload_bytes,
+            largest_payload=settings.limits.largest_payload,
             outbox=self.recorder.outbox,
             notices=self.notices,
         )

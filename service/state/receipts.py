@@ -1,7 +1,7 @@
 """Tells a message that the journal already holds from one that only looks the same."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from itertools import chain, compress
 from zlib import crc32
 
@@ -16,13 +16,18 @@ def _digests(topics: Iterable[str], payloads: Iterable[bytes]) -> Iterator[int]:
     return map(crc32, payloads, map(crc32, map(str.encode, topics)))
 
 
-def receipt_for(batch: Batch, packet_ids: list[int | None], facts: Facts | None) -> Receipt | None:
-    """A payload that gave no reading is left out of its digest: it may be a password, which could then be guessed."""
+def receipt_for(
+    batch: Batch, packet_ids: list[int | None], facts: Facts | None, secret_topics: Set[str] = frozenset()
+) -> Receipt | None:
+    """A payload that gave no reading, or has a secret beside one, is left out of its digest: it could be guessed."""
     if not any(packet_ids):
         return None
     payloads, gave_readings = batch.payloads, np.zeros(len(batch), bool)
-    if facts and facts.readings:
-        gave_readings[facts.readings.values.read()["message"]] = True
+    for part in (*facts.earlier, facts) if facts else ():
+        if part.readings:
+            gave_readings[part.readings.first + part.readings.values.read()["message"]] = True
+    if secret_topics:
+        gave_readings &= [topic not in secret_topics for topic in batch.topics]
     if not gave_readings.all():
         payloads = [payload if used else b"" for payload, used in zip(payloads, gave_readings.tolist(), strict=True)]
     digests = _digests(compress(batch.topics, packet_ids), compress(payloads, packet_ids))

@@ -99,7 +99,9 @@ class Recorder:
         started = time.perf_counter()
         outputs = self.engine.handle(event)
         facts, work = self.engine.facts(), time.perf_counter() - started
-        receipt = receipt_for(event, packet_ids, facts) if packet_ids and isinstance(event, Batch) else None
+        receipt = None
+        if packet_ids and isinstance(event, Batch):
+            receipt = receipt_for(event, packet_ids, facts, self.engine.reader.secret_topics)
         if outputs or receipt or not facts.is_empty or self.progress.dropped != self._dropped:
             self._work += work
             self._note(outputs, facts, receipt)

@@ -6,7 +6,7 @@ import secrets
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from mqtt5 import PublishPacket
@@ -35,7 +35,7 @@ class Client:
     id: str = field(default_factory=lambda: f"planish-{secrets.token_hex(4)}")
     keeps_session: bool = False
     will_topic: str | None = None
-    largest_payload: int = 1 << 28
+    largest_payload: Callable[[str], int] = lambda _topic: 1 << 28
     outbox: Outbox = field(default_factory=Outbox)
     notices: Notices = field(default_factory=Notices)
 
@@ -147,7 +147,7 @@ class Connection(ABC):
         self._wake()
 
     def _count_oversized(self, topic: str) -> None:
-        why = f"the payload is larger than limits.payload_bytes ({self._client.largest_payload})"
+        why = f"the payload is larger than limits.payload_bytes ({self._client.largest_payload(topic)})"
         self._notices.refuse("payload_bytes", topic, why)
 
     def _count_denial(self, topic: str, why: str) -> None:

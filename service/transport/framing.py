@@ -57,8 +57,10 @@ class Framer:
     At QoS 1 an empty message on `NO_TOPIC` takes its place: unless that is acknowledged, it would come back for ever.
     """
 
-    def __init__(self, largest_payload: int, oversized: Callable[[str], None], garbled: Callable[[str], None]) -> None:
-        self._largest = largest_payload + 2 * _LARGEST_HEAD  # as much again for properties
+    def __init__(
+        self, largest_payload: Callable[[str], int], oversized: Callable[[str], None], garbled: Callable[[str], None]
+    ) -> None:
+        self._largest_payload = largest_payload
         self._oversized, self._garbled = oversized, garbled
         self._partial = bytearray()
         self._needed = self._to_skip = 0
@@ -88,17 +90,18 @@ class Framer:
     def _set_aside(self, rest: memoryview, packets: list["mqtt5.Packet"]) -> int:
         """Keep or skip a packet that the codec could not read. Returns how many bytes that dealt with."""
         body, size = _extent(rest)
-        oversized = size > self._largest
-        self._needed = _LARGEST_HEAD if oversized else size
+        topic_end = body + 2 + int.from_bytes(rest[body : body + 2])
+        topic, has_head = str(rest[body + 2 : topic_end], "utf-8", "replace"), len(rest) >= _LARGEST_HEAD
+        oversized = has_head and size > self._largest_payload(topic) + 2 * _LARGEST_HEAD  # as much again for properties
+        self._needed = size if has_head and not oversized else min(size, _LARGEST_HEAD)
         if len(rest) < self._needed:
             self._partial += rest
             return len(rest)
         if rest[:2] == _OLD_REFUSAL:
             raise BrokerError(f"the broker does not speak MQTT 5: {TRY_OLDER_PROTOCOL}", lasting=True)
-        topic_end = body + 2 + int.from_bytes(rest[body : body + 2])
         if rest[0] >> 4 != _PUBLISH or topic_end > size:
             raise BrokerError("the broker sent something that is not MQTT 5")
-        (self._oversized if oversized else self._garbled)(str(rest[body + 2 : topic_end], "utf-8", "replace"))
+        (self._oversized if oversized else self._garbled)(topic)
         if rest[0] & 0b110 and (packet_id := int.from_bytes(rest[topic_end : topic_end + 2])):
             packets.append(PublishPacket(NO_TOPIC, b"", qos=_QOS_1, packet_id=packet_id))
         self._to_skip = max(0, size - len(rest))

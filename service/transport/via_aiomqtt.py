@@ -130,7 +130,7 @@ class AiomqttConnection(Connection):
 
     def _on_message(self, _client: object, _data: object, message: MQTTMessage) -> None:
         topic, payload, packet_id = message.topic, bytes(message.payload), message.mid if message.qos else None
-        if len(payload) > self._client.largest_payload:
+        if len(payload) > self._client.largest_payload(topic):
             self._count_oversized(topic)
             topic, payload = NO_TOPIC, b""  # it must still be acknowledged
         flags: Any = {"qos": QoS(message.qos), "retain": message.retain, "duplicate": bool(message.dup and packet_id)}

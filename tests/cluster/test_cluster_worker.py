@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from urllib.request import urlopen
 
 import pytest
@@ -37,6 +38,17 @@ def test_raw_topics_still_arrive_and_outputs_keep_their_qos(client, qos):
     for topic in topics:
         client.outputs(topic, 2)
         assert [message.qos for message in client.messages if message.topic == topic] == [qos, qos]
+
+
+def test_a_description_reaches_every_partition(client):
+    exposes = [{"type": "numeric", "property": "frost", "access": 3}]
+    devices = [{"friendly_name": f"valve{number}", "definition": {"exposes": exposes}} for number in range(12)]
+    client.publish("in/z/bridge/devices", json.dumps(devices))
+    time.sleep(2)  # the copies have no output to wait for
+    for number in range(12):
+        client.publish(f"in/z/valve{number}", {"frost": 7.5, "temp": 20.5})
+    assert all(client.outputs(f"smooth/in/z/valve{number}/temp", 1) for number in range(12))
+    assert not [message.topic for message in client.messages if message.topic.endswith("/frost")]
 
 
 def test_what_nats_cannot_carry_is_escaped(client):

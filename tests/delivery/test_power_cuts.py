@@ -122,7 +122,7 @@ def test_a_broker_with_a_small_window_is_not_kept_waiting(tmp_path):
     """It sends ten messages, and ten more once those are acknowledged. At a sync a second, this would take 100 s."""
     with scripted_broker(tmp_path, mqtt5.SubAckReasonCode.GRANTED_QOS_AT_LEAST_ONCE) as (daemon, peer):
         daemon.wait_until_ready()
-        framer, acknowledged, started = Framer(1000, print, print), [], time.monotonic()
+        framer, acknowledged, started = Framer(lambda _: 1000, print, print), [], time.monotonic()
         for first in range(1, 1001, 10):
             window = (mqtt5.PublishPacket("a", b"1", qos=mqtt5.QoS(1), packet_id=first + i) for i in range(10))
             peer.sendall(b"".join(packet.write() for packet in window))

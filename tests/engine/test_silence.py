@@ -102,7 +102,7 @@ def test_time_away_from_the_broker_is_not_the_sensors_silence():
 
 def test_one_series_too_many_is_refused_until_an_idle_one_is_evicted():
     rig = Rig(limits={"series": 3})
-    for name in "abcd":
+    for name in "aabbccd":
         rig.send(name, 1)
     assert rig.notices.refused["series_limit"] == 1
     assert not rig.outputs("d")
@@ -110,7 +110,7 @@ def test_one_series_too_many_is_refused_until_an_idle_one_is_evicted():
         rig.send("a", 1, after=HOUR)
     rig.send("d", 7)
     rig.send("b", 9)
-    assert (rig.outputs("d", "value"), rig.outputs("b", "value"), rig.outputs("a")[-1]["seq"]) == ([7], [1, 9], 26)
+    assert (rig.outputs("d", "value"), rig.outputs("b", "value"), rig.outputs("a")[-1]["seq"]) == ([7], [1, 1, 9], 27)
     assert rig.availability("c")[-1] == ""
 
 

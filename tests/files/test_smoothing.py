@@ -109,3 +109,11 @@ def test_the_summary_counts_what_the_flags_say(run):
     assert re.search(
         f" {done['hall_flag'].count('outlier')} outliers?, {done['hall_flag'].count('step')} steps?,", done.said
     )
+
+
+def test_a_foreign_total_with_few_rises_is_kept_and_a_state_is_left_alone(run):
+    total, mode = 310 + 13 * (np.arange(len(T)) // 20), np.resize([0, 3, 3, 5], len(T))
+    done = run(text("time,teruglevering,betriebsart,kelder", zip(T, total, mode, CELLAR, strict=True)))
+    assert_array_equal(done.values("teruglevering"), total)
+    assert np.std(np.diff(done.values("kelder"))) < np.std(np.diff(CELLAR))
+    assert done.smoothed == ["teruglevering", "kelder"]

@@ -24,6 +24,12 @@ class Table:
             self.sources.append(source)
         return self.numbers.get(identity, -1)
 
+    def look_up(self, source):
+        return self.find(source, False)
+
+    def make_room(self, count):
+        """Its series are never evicted."""
+
     def source(self, series):
         return self.sources[series]
 

@@ -63,7 +63,8 @@ def test_discovery_describes_a_source_across_a_restart():
     feed(rig, "ha_discovery_in")
     feed(rig, "ha_discovery_out")
     assert rig.reader.redescribed() == {row.source.topic}
-    assert restarted(rig).reader.describe(row.source) == Description("m", "distance", "measurement", "Water distance")
+    described = Description("m", "distance", "measurement", "Water distance", None, "cistern", "Cistern")
+    assert restarted(rig).reader.describe(row.source) == described
     feed(rig, "ha_discovery_in")
     assert rig.reader.redescribed() == set()
     rig.rows(CASES["ha_discovery_in"]["topic"], "")
@@ -101,7 +102,8 @@ def test_a_declared_state_class_outranks_the_name():
     assert [row.source.topic for row in rig.batch([("a/gas", "1"), ("a/pulses", "1")])] == ["a/gas"]
     rig.rows("homeassistant/sensor/g/config", {"stat_t": "a/gas", "stat_cla": "total_increasing"})
     rig.rows("homeassistant/sensor/p/config", {"stat_t": "a/pulses", "stat_cla": "measurement"})
-    assert [row.source.topic for row in rig.batch([("a/gas", "1"), ("a/pulses", "1")])] == ["a/pulses"]
+    rows = rig.batch([("a/gas", "1"), ("a/pulses", "1")])
+    assert [(row.source.topic, row.value) for row in rows] == [("a/gas", OFFLINE), ("a/pulses", 1)]
 
 
 def test_units_come_from_the_payload_or_the_profile():

@@ -30,7 +30,7 @@ def test_numbers_as_devices_type_them(text, value, unit):
 
 @pytest.mark.parametrize(
     "text",
-    ["1.2.3", "0x1F", "3 errors", "12:30", "2026-03-14", "1,2,3", "1 2", "21 450", "1 23,5", "٢١", "1e", "t=1 h=2"],
+    ["1.2.3", "0x1F", "3 errors", "12:30", "2026-03-14", "1,a,3", "1 2", "21 450", "1 23,5", "٢١", "1e", "t=1 h=2"],
 )
 def test_no_number_is_mined_from_other_text(text):
     assert Rig().rows("a", text) == []
@@ -163,7 +163,7 @@ def test_a_value_of_bad_quality_is_missing_and_not_zero(good, bad):
         ([{"ts": NOW, "machineId": name, "x": 1} for name in "ab"], ["a.x", "b.x"]),
         ([{"ts": NOW + n, "location": f"52.{n},4.4", "x": 1} for n in range(2)], ["x", "x"]),
         ([{"room": "loft", "id": name, "x": 1} for name in "ab"], ["loft.a.x", "loft.b.x"]),
-        ([{"bn": "x", "bu": "%RH", "v": 1}, {"u": "lat", "v": 1}], ["x", "x.lat"]),
+        ([{"bn": "x", "bu": "%RH", "v": 1}, {"u": "lx", "v": 1}], ["x", "x.lx"]),
     ],
 )
 def test_different_quantities_in_one_array_never_mix(payload, fields):

@@ -55,7 +55,7 @@ class Wire:
 
     def take(self):
         written, self.written = self.written, b""
-        return Framer(1 << 20, print, print).feed(written)[0]
+        return Framer(lambda _: 1 << 20, print, print).feed(written)[0]
 
 
 def connected(**terms):
@@ -68,7 +68,7 @@ def connected(**terms):
 
 @given(st.lists(packets, max_size=10), cuts)
 def test_packets_do_not_depend_on_where_the_stream_is_cut(sent, fractions):
-    framer, stream = Framer(1000, print, print), b"".join(packet.write() for packet in sent)
+    framer, stream = Framer(lambda _: 1000, print, print), b"".join(packet.write() for packet in sent)
     received = [packet for chunk in chunks(stream, fractions) for packet in framer.feed(chunk)[0]]
     assert [packet.write() for packet in received] == [packet.write() for packet in sent]
 
@@ -76,7 +76,7 @@ def test_packets_do_not_depend_on_where_the_stream_is_cut(sent, fractions):
 @given(cuts)
 def test_an_oversized_message_is_skipped_but_can_be_acknowledged(fractions):
     reported = []
-    framer, after = Framer(10, reported.append, print), mqtt5.PublishPacket("after", b"1")
+    framer, after = Framer(lambda _: 10, reported.append, print), mqtt5.PublishPacket("after", b"1")
     stream = mqtt5.PublishPacket("big", bytes(900_000), qos=mqtt5.QoS(1), packet_id=7).write() + after.write()
     received = [packet for chunk in chunks(stream, [0.9, *fractions]) for packet in framer.feed(chunk)[0]]
     assert [(packet.topic, packet.packet_id) for packet in received] == [(NO_TOPIC, 7), ("after", None)]
@@ -114,7 +114,7 @@ async def test_a_bad_topic_or_property_costs_only_its_message(body):
 
 def test_a_refusal_in_the_older_protocol_names_the_setting():
     with pytest.raises(BrokerError, match=r'broker\.protocol = "3\.1\.1"'):
-        Framer(10, print, print).feed(b"\x20\x02\x00\x01")
+        Framer(lambda _: 10, print, print).feed(b"\x20\x02\x00\x01")
 
 
 async def test_the_window_slides_within_the_brokers_receive_maximum():

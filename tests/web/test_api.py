@@ -134,8 +134,18 @@ async def test_bad_requests_name_their_fault(connect):
 
 async def test_notices_say_why_a_sensor_is_absent(connect):
     rig = Rig(limits={"series": 1})
-    rig.send("first", 1)
+    rig.send_each("first", [1, 1])
     rig.send("second", 2)
     rig.notices.skip("odd", "why not", "\ud800")
     odd, refused = (await get(await connect(rig), "notices"))["notices"]
     assert (refused["topic"], refused["reason"], odd["field"]) == ("second", "series_limit", "\\ud800")
+
+
+async def test_a_summary_says_which_evidence_decided(connect):
+    rig = Rig()
+    rig.send_each("a", [{"gas": total / 8, "temp": 20.5} for total in range(40)])
+    listed = (await get(await connect(rig), "series"))["series"]
+    assert [(one["kind"], one["evidence"]) for one in listed] == [
+        ("counter", "its readings"),
+        ("measurement", "its name"),
+    ]

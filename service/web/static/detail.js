@@ -69,6 +69,7 @@ function showFigures(series, now) {
   const figures = {
     ...words,
     output: series.name,
+    nature: `${series.kind}, going by ${series.evidence}`,
     outliers: `${count(series.outliers)} of ${count(series.samples)}`,
     pipeline: series.delay ? `${series.pipeline}, ${counted(series.delay, "sample")} late` : series.pipeline,
   };

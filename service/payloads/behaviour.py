@@ -1,0 +1,115 @@
+"""What a series' own readings show it to be. Messages and files both go by this."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from ..jit import Floats, Ints, Record, Records, inline, kernel
+from .readings import Evidence
+
+_FEW = 8  # different whole numbers
+_CLOSE = 0.05  # two whole numbers that differ by less than this share are a coarse sensor's, and not codes
+_SAMPLES_OF_A_STATE = 30
+_RISES_OF_A_TOTAL = 30
+_RISES_AGAINST_A_NAME = 100
+_RISES_PER_FALL = 100
+_RISES_PER_DIP = 20  # a meter that misreads so often is still not averaged
+_RISES_PER_RESET = 3
+
+HABIT = np.dtype(
+    [
+        ("count", "i8"),
+        ("last", "f8"),
+        ("rises", "i8"),
+        ("falls", "i8"),
+        ("resets", "i8"),  # falls to less than half, after rises
+        ("varied", "?"),  # its readings are more than a few whole numbers
+        ("kinds", "u1"),  # how many of `codes` are filled
+        ("codes", "f4", (_FEW,)),
+    ],
+    align=True,
+)
+
+
+class Prior(IntEnum):
+    """How much is known of a series before its readings have their say."""
+
+    CERTAIN = 0  # a rule or the source has said what it is
+    QUANTITY = 1  # its name or unit is that of a measurement
+    NOTHING = 2
+
+
+def prior_of(evidence: Evidence | None) -> Prior:
+    if evidence in ("rule", "description"):
+        return Prior.CERTAIN
+    return Prior.NOTHING if evidence == "none" else Prior.QUANTITY
+
+
+class Verdict(IntEnum):
+    MEASUREMENT = 0
+    UNSURE = 1  # it may yet prove to be one of the following
+    TOTAL = 2  # or a time, which is a total of seconds
+    STATE = 3
+
+
+@inline
+def is_known_code(habit: Record, value: float) -> bool:
+    for i in range(habit.kinds):  # noqa: SIM110 - numba cannot compile any() of a generator
+        if habit.codes[i] == np.float32(value):
+            return True
+    return False
+
+
+@inline
+def _note_code(habit: Record, value: float) -> None:
+    habit.varied = value % 1 != 0 or habit.kinds == _FEW
+    for i in range(habit.kinds):
+        habit.varied |= abs(value - habit.codes[i]) < _CLOSE * abs(value)
+    if not habit.varied:
+        habit.codes[habit.kinds] = value
+        habit.kinds += 1
+
+
+@inline
+def is_reset(habit: Record, value: float) -> bool:
+    return bool(0 <= value < habit.last / 2 and habit.rises >= _RISES_PER_RESET * (habit.resets + 1))
+
+
+@inline
+def observe(habit: Record, value: float) -> None:
+    if habit.count and value > habit.last:
+        habit.rises += 1
+    elif habit.count and is_reset(habit, value):
+        habit.resets += 1
+    elif habit.count and value < habit.last:
+        habit.falls += 1
+    if not habit.varied and (value % 1 != 0 or not is_known_code(habit, value)):
+        _note_code(habit, value)
+    habit.count, habit.last = habit.count + 1, value
+
+
+@inline
+def judge(habit: Record, prior: int) -> int:
+    if prior == Prior.NOTHING:
+        if habit.rises >= max(_RISES_OF_A_TOTAL, _RISES_PER_FALL * habit.falls) and habit.varied:
+            return Verdict.TOTAL.value
+        if not habit.varied and habit.kinds > 1 and habit.falls > 1 and habit.count >= _SAMPLES_OF_A_STATE:
+            return Verdict.STATE.value
+        if not habit.varied or habit.rises >= _RISES_PER_DIP * habit.falls:
+            return Verdict.UNSURE.value
+    elif prior == Prior.QUANTITY and habit.rises >= _RISES_AGAINST_A_NAME and not habit.falls + habit.resets:
+        return Verdict.TOTAL.value
+    return Verdict.MEASUREMENT.value
+
+
+@kernel
+def observe_all(habits: Records, rows: Ints, values: Floats) -> None:
+    """Oldest first. A missing value or a negative row is passed over."""
+    for i, row in enumerate(rows):
+        if row >= 0 and not np.isnan(values[i]):
+            observe(habits[row], values[i])
+
+
+@kernel
+def verdict(habits: Records, row: int, prior: int) -> int:
+    return judge(habits[row], prior)

@@ -1,0 +1,31 @@
+"""Reading a description, any part of which may be absent or of another type than its convention says."""
+
+from typing import Any
+
+from ..formats import tree
+from ..rules import Limits
+
+_LONGEST_TEXT = 256
+
+
+def document(text: str, limits: Limits) -> Any:
+    """An empty message withdraws a description."""
+    return tree.decode(text, limits) if text else None
+
+
+def table(node: object) -> dict[str, Any]:
+    return node if isinstance(node, dict) else {}
+
+
+def listed(node: object) -> list[Any]:
+    return node if isinstance(node, list) else []
+
+
+def option(options: dict[str, Any], *names: str) -> Any:
+    """By the first of its names that is given."""
+    return next((options[name] for name in names if name in options), None)
+
+
+def text(options: dict[str, Any], *names: str) -> str:
+    given = option(options, *names)
+    return given[:_LONGEST_TEXT] if isinstance(given, str) else ""

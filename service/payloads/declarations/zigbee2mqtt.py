@@ -1,0 +1,51 @@
+"""Zigbee2MQTT's retained list of devices, each with what it exposes."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ..entities import Entity
+from ..readings import Description
+from ..rules import DEVICE_LIST, Limits
+from ..vocabulary import Role
+from .options import document, listed, table, text
+
+DEVICES = re.compile(f".+{DEVICE_LIST}")
+
+_SETTABLE = 2  # a bit of `access`
+
+
+def read(topic: str, payload: str, limits: Limits) -> list[Entity]:
+    entities = []
+    for device in map(table, listed(document(payload, limits))):
+        name, address = text(device, "friendly_name"), text(device, "ieee_address")
+        state_topic = f"{topic.removesuffix(DEVICE_LIST)}/{name}"
+        for path, expose in _flattened(table(device.get("definition")).get("exposes"), (), limits.json_depth):
+            if role := _role(expose):  # a large network has many of these, and they are not announced
+                description = Description()
+            else:
+                description = Description(
+                    unit=text(expose, "unit"),
+                    name=text(expose, "label"),
+                    device=address,
+                    device_name=name,
+                    diagnostic=expose.get("category") == "diagnostic",
+                )
+            entities.append(Entity(state_topic, ".".join(path), description, role, read_only=not role))
+    return entities
+
+
+def _flattened(exposes: object, path: tuple[str, ...], depth: int) -> Iterator[tuple[tuple[str, ...], dict[str, Any]]]:
+    """A composite nests its features under its property. A light or a thermostat has none, and only groups them."""
+    for expose in map(table, listed(exposes) if depth else ()):
+        own = (*path, name) if (name := text(expose, "property")) else path
+        if "features" in expose:
+            yield from _flattened(expose["features"], own, depth - 1)
+        elif name:
+            yield own, expose
+
+
+def _role(expose: dict[str, Any]) -> Role | None:
+    if type(access := expose.get("access")) is int and access & _SETTABLE:
+        return "setting"
+    return None if expose.get("type") == "numeric" else "state"
