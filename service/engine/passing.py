@@ -12,6 +12,7 @@ from .records import MUTED, Trust
 
 _LARGEST_STATE, _LARGEST_CODE = 16, 255
 _WILD = 2  # times the last reading
+_HARMLESS = 10  # a total that starts near zero doubles often, by less than this
 _RISES_BEFORE_A_RESET = 8
 
 
@@ -23,7 +24,7 @@ def _is_glitch(habit: Record, raw: float) -> bool:
         return not (is_code or is_known_code(habit, raw)) and abs(raw - habit.last) > _WILD * abs(habit.last)
     if raw < habit.last:
         return bool(habit.rises < _RISES_BEFORE_A_RESET or not is_reset(habit, raw))
-    return bool(habit.last > 0 and not habit.resets and raw - habit.last > _WILD * habit.last)
+    return bool(habit.last > 0 and not habit.resets and raw - habit.last > max(_WILD * habit.last, _HARMLESS))
 
 
 @kernel

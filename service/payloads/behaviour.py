@@ -8,7 +8,7 @@ from ..jit import Floats, Ints, Record, Records, inline, kernel
 from .readings import Evidence
 
 _FEW = 8  # different whole numbers
-_CLOSE = 0.05  # two whole numbers that differ by less than this share are a coarse sensor's, and not codes
+_CLOSE, _BRIEF = 0.1, 2  # a step by less than this share, after so few samples, is a coarse sensor's flicker
 _SAMPLES_OF_A_STATE = 30
 _RISES_OF_A_TOTAL = 30
 _RISES_AGAINST_A_NAME = 100
@@ -20,6 +20,7 @@ HABIT = np.dtype(
     [
         ("count", "i8"),
         ("last", "f8"),
+        ("dwell", "i8"),  # samples for which it has stood
         ("rises", "i8"),
         ("falls", "i8"),
         ("resets", "i8"),  # falls to less than half, after rises
@@ -62,10 +63,10 @@ def is_known_code(habit: Record, value: float) -> bool:
 
 @inline
 def _note_code(habit: Record, value: float) -> None:
-    habit.varied = value % 1 != 0 or habit.kinds == _FEW
-    for i in range(habit.kinds):
-        habit.varied |= abs(value - habit.codes[i]) < _CLOSE * abs(value)
-    if not habit.varied:
+    is_new = not is_known_code(habit, value)
+    flickers = habit.dwell <= _BRIEF and 0 < abs(value - habit.last) < _CLOSE * abs(value)
+    habit.varied = value % 1 != 0 or flickers or (is_new and habit.kinds == _FEW)
+    if is_new and not habit.varied:
         habit.codes[habit.kinds] = value
         habit.kinds += 1
 
@@ -83,8 +84,9 @@ def observe(habit: Record, value: float) -> None:
         habit.resets += 1
     elif habit.count and value < habit.last:
         habit.falls += 1
-    if not habit.varied and (value % 1 != 0 or not is_known_code(habit, value)):
+    if not habit.varied:
         _note_code(habit, value)
+    habit.dwell = habit.dwell + 1 if value == habit.last else 1
     habit.count, habit.last = habit.count + 1, value
 
 

@@ -15,6 +15,7 @@ PRIVATE: tuple[Role, ...] = ("secret", "place")
 _NOISE = re.compile(r"urn:dev:\w+:[0-9a-f-]+|(?:(?<=[0-9])|(?<=per)|(?<=[\W_]l)|(?<=^l))[\W_]?min(?![a-z])", re.I)
 _WORD = re.compile(r"[kM]Wh|[A-Z]+s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_QUALIFIERS = VOCABULARY.qualifiers | VOCABULARY.bookings
 _DISTINCTIVE = 6  # letters, from which a word is seldom the end of another by chance
 
 
@@ -66,7 +67,9 @@ def names_a_measurement(names: Sequence[str]) -> bool:
     """Whether the last name that says anything says what is measured, and is not merely unknown."""
     for name in reversed(names):
         if not is_anonymous([name]) and (words := _words(name)).core:
-            return _matches(VOCABULARY.quantities, words, in_payload=False)
+            is_booked = not VOCABULARY.bookings.isdisjoint(words.whole.split())  # "power_consumed" may be in kWh
+            may_be_total = is_booked and words.core[-1] in VOCABULARY.quantities.last
+            return not may_be_total and _matches(VOCABULARY.quantities, words, in_payload=False)
     return False
 
 
@@ -75,7 +78,7 @@ def _words(name: str) -> _Words:
     plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", name)))
     words = [word.lower() for word in _WORD.findall(_NOISE.sub(" ", plain))]
     whole, numbered = " ".join(words), False
-    while words and (words[-1].isdecimal() or words[-1] in VOCABULARY.qualifiers):
+    while words and (words[-1].isdecimal() or words[-1] in _QUALIFIERS):
         numbered |= words.pop().isdecimal()
     return _Words(whole, tuple(words), numbered)
 

@@ -55,6 +55,7 @@ class Vocabulary(msgspec.Struct, forbid_unknown_fields=True):
     carriers: frozenset[str]
     message_kinds: frozenset[str]
     qualifiers: frozenset[str]
+    bookings: frozenset[str]
     branches: dict[str, Role]
     names: tuple[Names, ...]
     quantities: Names

@@ -61,7 +61,9 @@ def test_shared_topics(case):
     assert [(len(run), np.ptp(run) < 6) for run in runs] == [(len(case["payloads"]) / 2, True)] * case["series"]
 
 
-@pytest.mark.parametrize("name", ["gas", "water", "Zählerwert", "verbruik_dal", "電力量", "1.8.0", "current_summ"])
+@pytest.mark.parametrize(
+    "name", ["gas", "water", "Zählerwert", "verbruik_dal", "電力量", "1.8.0", "current_summ", "power_in"]
+)
 @pytest.mark.parametrize(
     "totals",
     [
@@ -85,6 +87,11 @@ def test_a_few_whole_numbers_come_out_unchanged(codes, dwell):
     rig = run("betriebsart", states)
     assert rig.outputs("a/betriebsart", "value") == states.tolist()
     assert summary(rig, "a/betriebsart").kind == "state"
+
+
+def test_close_whole_numbers_that_dwell_come_out_unchanged():
+    wishes = np.repeat([21, 19, 22, 21, 20, 21], 10)
+    assert run("wunsch", wishes).outputs("a/wunsch", "value") == wishes.tolist()
 
 
 def test_a_meter_that_sometimes_misreads_is_still_not_averaged():
