@@ -26,7 +26,15 @@ Record = Any  # one element of a structured array; kernels read its fields by na
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_KERNEL_SOURCES = ("jit.py", "ring.py", "filters/*.py", "spline/*.py", "pipeline/**/*.py", "engine/*.py")
+_KERNEL_SOURCES = (
+    "jit.py",
+    "ring.py",
+    "filters/*.py",
+    "spline/*.py",
+    "pipeline/**/*.py",
+    "payloads/*.py",
+    "engine/*.py",
+)
 _CACHE_NAME = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{8})?")  # hashes of the sources, and of where they are installed
 _HOUR, _MONTH = 3600, 30 * 86400
 
