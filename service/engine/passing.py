@@ -11,20 +11,26 @@ from ..pipeline.stage import Flag
 from .records import MUTED, Trust
 
 _LARGEST_STATE, _LARGEST_CODE = 16, 255
-_WILD = 2  # times the last reading
-_HARMLESS = 10  # a total that starts near zero doubles often, by less than this
+_THREE_DIGITS = 999  # a steady whole number above this is hardly a state
+_WILD = 3  # times the last code
+_LEAP = 0.25  # of the last reading
+_HARMLESS = 10  # a total that starts near zero leaps often, by less than this
 _RISES_BEFORE_A_RESET = 8
 
 
 @inline
 def _is_glitch(habit: Record, raw: float) -> bool:
-    """Whether neither a total nor a state would move so, such as a steady sensor's 85 or -127."""
-    if not habit.varied:
-        is_code = habit.last <= _LARGEST_STATE and 0 <= raw <= _LARGEST_CODE
-        return not (is_code or is_known_code(habit, raw)) and abs(raw - habit.last) > _WILD * abs(habit.last)
+    """Whether neither a state nor a total would move so, such as a steady sensor's 85, 0 or -127."""
+    is_small = habit.last <= _LARGEST_STATE
+    if not habit.varied and is_known_code(habit, raw):
+        return False
+    if not habit.varied and raw % 1 == 0 and raw >= 0 and habit.last <= _THREE_DIGITS:
+        return bool(raw > (_LARGEST_CODE if is_small else _WILD * habit.last))
     if raw < habit.last:
         return bool(habit.rises < _RISES_BEFORE_A_RESET or not is_reset(habit, raw))
-    return bool(habit.last > 0 and not habit.resets and raw - habit.last > max(_WILD * habit.last, _HARMLESS))
+    if habit.varied and (habit.last <= 0 or habit.resets):
+        return False
+    return bool(raw - habit.last > (_HARMLESS if is_small else _LEAP * habit.last))
 
 
 @kernel

@@ -115,7 +115,10 @@ def test_an_ordinary_sensor_is_smoothed_as_if_a_rule_said_so(name, level, noise,
     assert found[0 if name == "temperature" else 5 :] == told[0 if name == "temperature" else 5 :]
 
 
-@pytest.mark.parametrize(("steady", "spike"), [(20, 85), (20.5, 85), (20.5, 0), (20, -127), (0, 6553.5)])
+@pytest.mark.parametrize(
+    ("steady", "spike"),
+    [(20, 85), (20.5, 85), (20.5, 0), (20.5, 31), (20, -127), (0, 6553.5), (1850, 0), (1850, 85), (1850, 2775)],
+)
 def test_a_steady_sensor_with_an_unknown_name_loses_its_spike(steady, spike):
     assert run("fühler", [steady] * 20 + [spike, steady]).outputs("a/fühler", "value") == pytest.approx([steady] * 22)
 
