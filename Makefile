@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test test-lowest lint soak bench constraints
+.PHONY: demo test test-lowest lint soak bench train constraints
 
 demo: .venv/with-product
 	$(BIN)/planish demo
@@ -31,6 +31,12 @@ bench: .venv/with-tools
 	$(BIN)/python -m bench.library
 	$(BIN)/python -m bench.width
 	$(BIN)/python -m bench.cluster
+
+# Makes the weights of `auto` anew, and the answers that the tests compare them with.
+train: .venv/with-product
+	$(BIN)/pip install -q -c constraints.txt -e '.[train]'
+	$(BIN)/python -m training
+	$(BIN)/python -m training.answers
 
 # Pins the newest versions that work together.
 constraints:

@@ -93,6 +93,14 @@ def _time_to_take_back(pace: Record, size: float) -> float:
     return float(max(wait, _INTERVALS_TO_SETTLE * BURST))
 
 
+@inline
+def _held_by(series: Record, output: Record) -> float:
+    """A second reading cannot be judged yet, and has no flag. It counts as held if it leaps from or to about 0."""
+    distance: float = abs(output.raw - output.value)
+    switched = series.samples == 2 and distance > 0.9 * max(abs(output.raw), abs(output.value))
+    return distance if output.flag == Flag.OUTLIER or switched else 0.0
+
+
 @kernel
 def time_held_readings(
     policies: Records, statuses: Records, all_series: Records, rows: Ints, outputs: Records
@@ -103,7 +111,7 @@ def time_held_readings(
     """
     policy, earliest = policies[0], np.inf
     for output in outputs:
-        all_series[output.row].held_by = abs(output.raw - output.value) if output.flag == Flag.OUTLIER else 0.0
+        all_series[output.row].held_by = _held_by(all_series[output.row], output)
     if not math.isnan(policy.settle) or policy.never_falls:
         return earliest
     for row in rows:

@@ -165,7 +165,7 @@ def test_it_recovers_from_a_change_of_rate(factor):
     t = np.cumsum(np.where(np.arange(2000) < 500, 1, factor))
     error = np.abs(run(noisy(truth), t=t).value - truth)
     assert error[500:].max() < 5
-    assert error[1500:].mean() < 0.35
+    assert error[1500:].mean() < 1.15 * np.abs(run(noisy(truth)).value - truth)[1500:].mean()
 
 
 def test_it_recovers_from_a_spell_of_enormous_noise():

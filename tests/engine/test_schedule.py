@@ -63,6 +63,14 @@ def test_a_heater_that_only_reports_its_switching_is_right_from_the_start(on, of
     assert missed(play(on_change(rng, edges), pipeline=[Wary(patience=patience)]), edges) == 0
 
 
+@pytest.mark.parametrize(("on", "off"), [((600, 600),) * 2, ((1800, 1800),) * 2, ((200, 900), (200, 3000))])
+@pytest.mark.parametrize("noise", [0, 5])
+def test_with_the_default_pipeline_a_heater_is_right_from_the_start(on, off, noise):
+    rng = np.random.default_rng(3)
+    edges = switches(rng, 20, on, off)
+    assert missed(play(on_change(rng, edges, noise=noise), pipeline="auto"), edges) == 0
+
+
 def test_with_the_default_pipeline_a_kettle_shows_its_boils():
     rng = np.random.default_rng(4)
     edges = 3600 + switches(rng, 35, (130, 240), (3000, 9000))

@@ -1,0 +1,116 @@
+"""The memory of readings that were held back. The training runs these functions, so they hold only expressions."""
+
+from typing import NamedTuple
+
+from ...jit import inline
+
+CLUES = 9
+
+_LONGEST_HOLD = 15
+# Limits are not round, or rounded readings would fall exactly on them, and a change of unit could tip them over.
+_ALIKE = 0.099  # of the distance from the expected value
+_LOOSELY_ALIKE = 0.249
+_HALF = 0.499
+_MOST_CREDIT = 8.0
+_SEEN_TWICE = 1.5  # credit
+_MANY = 0.06  # a share
+_NEARBY = 15.0  # usual misses
+_MEMORY = 64
+_COLD = 0.25  # the heat of a lone spike some 90 readings later
+_JUMP = 5.99  # units
+_BRIEF = 12  # readings; a jump that is undone sooner may have been a run of faults
+
+
+class Faults(NamedTuple):
+    run: float  # how many readings in a row have been held back
+    share: float  # the part of the recent readings that were
+    suspect: float  # the reading that keeps being held back, such as a device's error code
+    credit: float  # rises when it comes again, and falls when another does
+    heat: float  # the same, fading with time
+    jump: float  # the last one that was followed, until it has lasted or been undone
+    age: float  # readings since then
+    undone: float  # how many jumps in a row have been
+
+
+@inline
+def _is_back(faults: Faults, miss: float) -> bool:
+    return abs(miss + faults.jump) < _LOOSELY_ALIKE * abs(faults.jump)
+
+
+@inline
+def leaps(faults: Faults, miss: float, last_miss: float, usual_miss: float) -> bool:
+    """Whether a reading that is taken bears out the held one before it, or undoes a jump that was more than noise."""
+    undoes = _is_back(faults, miss) and abs(miss) > _NEARBY / 2 * usual_miss
+    return undoes or (faults.run > 0 and abs(miss - last_miss) < _LOOSELY_ALIKE * abs(miss))
+
+
+@inline
+def _is_suspect(faults: Faults, reading: float, miss: float) -> bool:
+    return faults.credit > 0 and abs(reading - faults.suspect) < _ALIKE * abs(miss)
+
+
+@inline
+def proves_step(faults: Faults, reading: float, miss: float, last_miss: float, rise: float, unit: float) -> bool:
+    """Two like readings outvote the old level, unless the series has given reason to doubt them.
+
+    They are alike on the level, or along the slope.
+    """
+    known_fault = _is_suspect(faults, reading, miss) and faults.credit > _SEEN_TWICE
+    troubled = known_fault or faults.share > _MANY or faults.undone > 0.1
+    alike = min(abs(rise), abs(miss - last_miss)) < min(_HALF * abs(miss), 3.99 * abs(unit))
+    return faults.run > 0 and alike and not troubled
+
+
+@inline
+def may_hold(faults: Faults, reading: float, miss: float, usual_miss: float) -> bool:
+    """Not for ever, and not a reading that undoes a jump at once: it would be replaced by what was likely the fault.
+
+    Nor a nearby level that keeps coming. That is noise that hops, and leaving it out would shift the value for good.
+    """
+    undoes = _is_back(faults, miss) and faults.age < _BRIEF / 2
+    hops = faults.share > _MANY and _is_suspect(faults, reading, miss) and abs(miss) < _NEARBY * usual_miss
+    return faults.run < _LONGEST_HOLD and not (undoes or hops)
+
+
+@inline
+def describe(faults: Faults, reading: float, miss: float) -> tuple[float, ...]:
+    """The clues, before they are compressed. `miss` is how far the reading lies from the expected value."""
+    known, apart = faults.credit > 0 and miss != 0, abs(reading - faults.suspect)
+    again, jumped = _is_suspect(faults, reading, miss), faults.jump != 0
+    return (
+        4 * faults.run,
+        32 * faults.share,
+        abs(miss) / (apart + 1e-3 * abs(miss)) if known else 0.0,
+        faults.credit if again else 0.0,
+        2 * faults.heat if again else 0.0,
+        faults.credit,
+        16 / (1 + faults.age) if jumped else 0.0,
+        16.0 if _is_back(faults, miss) else 0.0,
+        4 * faults.undone,
+    )
+
+
+@inline
+def noted(faults: Faults, reading: float, miss: float, unit: float, held: bool, leapt: bool) -> Faults:
+    again = _is_suspect(faults, reading, miss)
+    replaced = held and not again and faults.credit <= 1
+    earned = 0.25 if faults.run > 0 else 0.5 if faults.credit <= 1 and faults.heat < _COLD else 2.0
+    if_held = min(faults.credit + earned, _MOST_CREDIT) if again else max(faults.credit - 0.5, 1.0)
+    credit = if_held if held else 0.0 if again else faults.credit
+    heat = 1.0 if replaced else faults.heat * (1 - 1 / _MEMORY) + (earned / 2 if held and again else 0.0)
+
+    back = not held and _is_back(faults, miss)
+    relapse = faults.undone > 0 and faults.age < _BRIEF and abs(reading - faults.suspect) < _ALIKE * abs(miss)
+    large = leapt or relapse or abs(miss) > _JUMP * abs(unit)
+    jumps = large and not (held or back) and abs(miss) > _HALF * abs(faults.jump)
+    lasted = faults.jump != 0 and faults.age >= _BRIEF
+    return Faults(
+        faults.run + 1 if held else 0.0,
+        faults.share + ((1.0 if held else 0.0) - faults.share) / _MEMORY,
+        reading if replaced else faults.suspect,
+        credit,
+        heat,
+        miss if jumps else 0.0 if back or lasted else faults.jump,
+        0.0 if jumps else min(faults.age + 1, _BRIEF),
+        min(faults.undone + 1, 4.0) if back else faults.undone / 2 if lasted else faults.undone * (1 - 1e-3),
+    )

@@ -1,0 +1,79 @@
+"""Train the cell by truncated backpropagation through time, and write its weights."""
+
+import argparse
+import time
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from planish.pipeline.auto import network
+
+from . import model
+from .appeals import hear_appeals
+from .dice import Dice
+from .lessons import Lesson, lanes
+from .loss import losses
+from .optimiser import Soap
+
+LANES = 128
+SPAN = 128  # samples through which a gradient is carried back
+LENGTH = 48 * SPAN
+GROUPS = 24  # of lanes. They take turns, so that successive steps see different sensors.
+DECAY = 0.005  # of the weights
+ROUNDS = 6  # how often a group is used before it is simulated anew
+
+
+class Group:
+    def __init__(self, dice: Dice, rounds: int) -> None:
+        self.lessons, self.position, self.end = lanes(dice, LANES, LENGTH), 0, rounds * LENGTH
+        self.state = model.begin(self.lessons.first[0])
+
+    def next_lesson(self) -> Lesson:
+        start, self.position = self.position % LENGTH, self.position + SPAN
+        return Lesson(*(column[start : start + SPAN] for column in self.lessons))
+
+
+def save(weights: dict[str, np.ndarray], file: Path) -> None:
+    np.save(file, np.array([tuple(weights[name] for name in network.WEIGHTS.names)], network.WEIGHTS))
+
+
+def train(weights: dict[str, np.ndarray], steps: int, rate: float, seed: int, file: Path) -> None:
+    dice, gradient_of = Dice(seed), jax.jit(jax.grad(losses, has_aux=True))
+    groups = [Group(dice, 1 + number % ROUNDS) for number in range(GROUPS)]
+    optimisers = {name: Soap(value.shape) for name, value in weights.items()}
+    history, started = [], time.monotonic()
+    for step in range(steps):
+        group = groups[step % GROUPS]
+        gradients, (state, parts) = gradient_of(weights, group.state, group.next_lesson())
+        group.state = state
+        if group.position == group.end:
+            groups[step % GROUPS] = Group(dice, ROUNDS)
+        pace = rate * min((step + 1) / 200, 1, 1.255 - 0.72 * step / steps)  # it ends at about half
+        for name, gradient in gradients.items():
+            change = optimisers[name].direction(np.asarray(gradient, float)) + DECAY * weights[name]
+            weights[name] = (weights[name] - pace * change).astype(np.float32)
+        history.append(np.asarray(parts))
+        if (step + 1) % 1000 == 0 or step + 1 == steps:
+            print(
+                f"{step + 1} steps, {time.monotonic() - started:.0f} s: {np.nanmedian(history, axis=0).round(4)}",
+                flush=True,
+            )
+            history = []
+            save(weights, file)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=15_000)
+    parser.add_argument("--rate", type=float, default=2e-3)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--start", type=Path, help="weights to go on from, for a quick trial of a change")
+    parser.add_argument("--output", type=Path, default=network.FILE)
+    args = parser.parse_args()
+    start = np.load(args.start)[0] if args.start else model.untrained(args.seed)
+    weights = {name: np.array(start[name]) for name in network.WEIGHTS.names}
+    if args.steps:
+        train(weights, args.steps, args.rate, args.seed, args.output)
+    hear_appeals(weights, Dice([args.seed, 1]))
+    save(weights, args.output)

@@ -1,0 +1,58 @@
+"""A last course for the judge alone, on the cases that it finds hard. The rarest of those are the manual's promises."""
+
+import jax
+import numpy as np
+
+from . import model
+from .dice import Array, Dice
+from .lessons import Lesson, lanes
+from .loss import misjudged, stakes
+from .optimiser import Soap
+
+_ROUNDS = 3  # the judge's verdicts change what it is shown later, so cases are gathered again
+_STEPS = 5000
+_BATCH = 1024
+_RATE = 1e-3
+_LANES, _LENGTH, _SPAN = 256, 4096, 128
+_DRILL_SHARES = (0.5, 0.5, 0.5, 0.5, 1, 1, 1)
+
+
+@jax.jit
+def _heard(weights: model.Weights, state: model.State, lesson: Lesson) -> tuple[model.State, Array, Array, Array]:
+    state, output = model.run(weights, state, *lesson[:4])
+    cases = output.case.swapaxes(1, 2).reshape(lesson.hold.size, -1)
+    return state, cases, stakes(output, lesson).ravel(), misjudged(weights, cases, lesson.hold.ravel())
+
+
+@jax.jit
+@jax.grad
+def _gradient(weights: model.Weights, cases: Array, hold: Array, weight: Array) -> Array:
+    return (weight * misjudged(weights, cases, hold)).mean()
+
+
+def _hard_cases(weights: model.Weights, dice: Dice, drills: float) -> list[tuple[Array, Array, Array]]:
+    """Cases, right verdicts and weights. A costly case is likelier to be kept, and weighs that much less."""
+    lessons, kept = lanes(dice, _LANES, _LENGTH, drills), []
+    state = model.begin(lessons.first[0])
+    for start in range(0, _LENGTH, _SPAN):
+        lesson = Lesson(*(column[start : start + _SPAN] for column in lessons))
+        state, *heard = _heard(weights, state, lesson)
+        cases, stake, wrong = map(np.asarray, heard)
+        chance = np.minimum(stake * (0.003 + np.sqrt(wrong)) / 3, 1)
+        chosen = dice.random(len(chance)) < chance
+        kept.append((cases[chosen], lesson.hold.ravel()[chosen], stake[chosen] / chance[chosen]))
+    return kept
+
+
+def hear_appeals(weights: dict[str, Array], dice: Dice) -> None:
+    judge = {name: value for name, value in weights.items() if name.startswith("judge")}
+    optimisers, gathered = {name: Soap(value.shape) for name, value in judge.items()}, []
+    for done in range(_ROUNDS):
+        gathered += [part for share in _DRILL_SHARES for part in _hard_cases(weights, dice, share)]
+        columns = [np.concatenate(column) for column in zip(*gathered, strict=True)]
+        for step in range(_STEPS):
+            chosen = dice.integers(len(columns[0]), size=_BATCH)
+            pace = _RATE * min((step + 1) / 100, 1 - step / _STEPS) / (1 + done)
+            for name, gradient in _gradient(judge, *(column[chosen] for column in columns)).items():
+                judge[name] -= (pace * optimisers[name].direction(np.asarray(gradient, float))).astype(np.float32)
+        print(f"The judge has gone over {len(columns[0]):,} hard cases", flush=True)

@@ -1,0 +1,243 @@
+"""What the manual promises, drilled on plain sensors: a level, a ramp or a wave, with normal noise or none."""
+
+import numpy as np
+
+from .dice import Array, Dice
+from .sensors import Recording, reporting_on_change
+
+
+class _Script:
+    """A recording under construction. Each event starts at sample `at`, and returns how many samples it takes up."""
+
+    def __init__(self, dice: Dice, n: int, period: float) -> None:
+        self.dice, self.noisy = dice, dice.chance(0.75)
+        self.quick, self.hasty = period < 0.3, period > dice.size(12, 40)
+        self.index = np.arange(n + 40)
+        self.truth, self.errors, self.hold, self.pauses, self.codes = np.zeros((5, n + 40))
+        self.unknowable = np.zeros(n + 40, bool)
+        self.stopped = n + 40
+        self.loudness = np.full(n + 40, 1.0 * self.noisy)
+
+    def height(self, least: float = 7) -> float:
+        dice = self.dice
+        return (
+            dice.sign()
+            * least
+            * dice.pick({dice.size(1, 2): 4, dice.size(2, 6): 4, dice.size(6, 30): 2, dice.size(30, 1e6): 2})
+        )
+
+    def unlike(self, *heights: float) -> float:
+        """A height that is near none of these, and is sometimes in line with the last."""
+        while True:
+            last = heights[-1]
+            height = self.dice.pick(
+                {self.height(): 2, last + self.height(): 3, last * self.dice.uniform(-1.5, 3): 2, 2 * last: 1}
+            )
+            if all(abs(height - other) > max(7, 0.25 * abs(other)) for other in (0, *heights)):
+                return height
+
+    def spike(self, at: int, height: float | None = None) -> int:
+        self.errors[at], self.hold[at] = height or self.height(), 1
+        return 2
+
+    def unlike_spikes(self, at: int) -> int:
+        first = self.height()
+        second = self.unlike(first)
+        self.spike(at, first)
+        self.spike(at + 1, second)
+        if self.hasty and 1 < second / first < 6:  # to a slow sensor, this is the start of a rise
+            self.hold[at + 1 : at + 3], self.unknowable[at + 1] = (0, np.nan), True
+        return 3
+
+    def like_spikes(self, at: int) -> int:
+        """They pass as a step, but the good readings after them, and between any more, are taken."""
+        dice, height, length = self.dice, self.height(10), self.dice.choice([2, 2, 3, 4])
+        self.truth[at : at + length] += height
+        self.doubt(at)
+        if dice.chance(0.5):
+            again = at + length + 1 + np.flatnonzero(dice.events(10, 0.35))
+            self.errors[again], self.hold[again], self.unknowable[again] = height, np.nan, True
+        return len(self.index) if self.quick else 20
+
+    def pulses(self, at: int) -> int:
+        """A load that runs for a few samples at a time. However often it comes, it is real."""
+        dice, height = self.dice, self.height(20)
+        for _ in range(dice.integers(2, 7)):
+            end = at + dice.integers(2, 10)
+            if end < len(self.index):
+                self.truth[at:end] += height
+                self.doubt(at)
+                self.hold[end], self.unknowable[end] = np.nan, True
+            at = end + int(dice.size(4, 90))
+        return len(self.index)
+
+    def stop(self, at: int) -> int:
+        """The reading jumps to one value, and stays there."""
+        self.step(at, self.height(20))
+        self.stopped, self.loudness[at:] = at, 0
+        return len(self.index)
+
+    def excursions(self, at: int) -> int:
+        """Once a quick sensor has taken back a jump, its next ones must last longer to count."""
+        dice, end = self.dice, at + self.dice.integers(2, 5)
+        self.truth[at:end] += self.height(20)
+        self.doubt(at)
+        for _ in range(dice.integers(1, 4)):
+            start = end + int(dice.size(10, 150))
+            end = start + dice.integers(1, 4)
+            self.errors[start:end], self.hold[start:end] = self.height(20), 1
+        return len(self.index)
+
+    def same_spike(self, at: int) -> int:
+        every = int(self.dice.size(2, 12))
+        length = every * (2 if every == 2 else int(self.dice.size(2, 60)))
+        self.errors[at : at + length : every], self.hold[at : at + length : every] = self.height(12), 1
+        return length
+
+    def fault_code(self, at: int) -> int:
+        """Seen alone once or more, and then in runs."""
+        dice, code, end = self.dice, self.height(25), at
+        for length in [1] * dice.integers(1, 4) + list(dice.integers(1, 7, dice.integers(1, 4))):
+            self.codes[end : end + length], self.hold[end : end + length] = code, 1
+            end += length + int(dice.size(2, 40))
+        return end - at
+
+    def doubt(self, *places: int) -> None:
+        self.hold[[*places]], self.unknowable[[*places]] = 1, True
+
+    def step(self, at: int, height: float | None = None) -> int:
+        self.truth[at:] += height or self.height(5.5)
+        self.doubt(at)
+        return 3
+
+    def step_where_a_spike_was(self, at: int) -> int:
+        later, height = self.dice.integers(90, 250), self.height(10)
+        self.spike(at, height)
+        return later + (self.step(at + later, height) if at + later < len(self.index) else 0)
+
+    def step_beside_a_spike(self, at: int) -> int:
+        height, offset = self.height(10), self.dice.choice([-2, -1, 1, 2, 3])
+        self.step(at + 2, height)
+        self.spike(at + 2 + offset, self.unlike(height) - height * (offset > 0))
+        if offset == 1:
+            self.unknowable[at + 3] = True
+        if self.hasty and abs(offset) == 1:
+            self.hold[at + 2 + (offset > 0) : at + 6] = np.nan
+        return 7
+
+    def turn(self, at: int) -> int:
+        slope = self.dice.sign() * self.dice.pick({self.dice.size(0.05, 10): 2, abs(self.height()): 2})
+        bulge = np.minimum(self.index[: 1 - at], 4) ** self.dice.choice([0, self.dice.uniform(0, 0.4)])
+        self.truth[at - 1 :] += slope * self.index[: 1 - at] * bulge
+        if abs(slope) > 7:
+            self.doubt(*range(at, at + 2 - self.hasty))
+        elif abs(slope) > 1.5 or not self.noisy:
+            self.hold[at : at + 2] = np.nan
+        return 10
+
+    def rise_after_a_spike(self, at: int) -> int:
+        later = self.dice.integers(5, 30)
+        self.spike(at)
+        return later + self.turn(at + later)
+
+    def pause(self, at: int) -> int:
+        self.pauses[at] = self.dice.size(20, 1e8)
+        return self.dice.pick({self.step: 2, self.spike: 1, lambda at, height: 1: 1})(at, self.height(40))
+
+    def other_noise(self, at: int) -> int:
+        """From or to none, perhaps with a step, as when a load is switched."""
+        if not self.noisy:
+            return 0
+        if self.dice.chance(0.6):
+            self.step(at, self.height(20))
+        elif at < 20:
+            return 0
+        self.loudness[slice(at, None) if self.dice.chance(0.4) else slice(at)] *= self.dice.choice([0, 1e-3, 0.1, 0.2])
+        self.hold[at + 2 : at + 10] = np.nan
+        return 40
+
+
+def _course(dice: Dice, index: Array) -> Array:
+    slope = dice.sign() * dice.pick({dice.size(0.05, 1): 4, dice.size(1, 10): 5, dice.size(10, 200): 1})
+    wave = dice.pick({dice.size(5, 40): 3, dice.size(40, 300): 1}) * np.sin(
+        index / dice.size(15, 150) + dice.choice([0, dice.uniform(0, 7)])
+    )
+    return dice.pick({lambda: 0.0 * index: 4, lambda: slope * index: 4, lambda: wave: 2})()
+
+
+def _rounded(dice: Dice, t: Array) -> Recording:
+    """Steady movement, seen in whole counts."""
+    n = len(t)
+    truth = (
+        dice.sign()
+        * dice.pick({dice.size(0.2, 4): 1, dice.integers(1, 4) + dice.uniform(-0.12, 0.12): 1})
+        * np.arange(n)
+        + dice.random()
+    )
+    readings = np.round(truth + dice.choice([0, 0, 0.1]) * dice.white(n))
+    return Recording(t, 3 * readings, 3 * truth, np.ones(n), np.zeros(n), np.zeros(n, bool), False)
+
+
+def _flicker(dice: Dice, t: Array) -> Recording:
+    """A level between two counts, with a little noise."""
+    n = len(t)
+    truth = np.full(n, dice.uniform(0.2, 0.8))
+    readings = np.round(truth + dice.uniform(0.2, 0.5) * dice.white(n))
+    return Recording(t, 3 * readings, 3 * truth, np.full(n, 1.5), np.zeros(n), np.arange(n) < 20, False)
+
+
+def _square(dice: Dice, t: Array) -> Recording:
+    """A clean square wave or staircase. Its edges may be doubted or not."""
+    n, width = len(t), int(dice.size(2, 20))
+    stairs = np.arange(n) // width
+    truth = 30.0 * dice.sign() * (stairs if width > 7 and dice.chance(0.4) else stairs % 2)
+    edges = np.diff(truth, prepend=0) != 0
+    return Recording(t, truth, truth, np.ones(n), np.where(edges, np.nan, 0), edges, True)
+
+
+def drill(dice: Dice) -> Recording:
+    n = int(dice.pick({dice.size(10, 60): 3, dice.size(60, 450): 7}))
+    period = dice.size(0.003, 3600) if dice.chance(0.5) else dice.size(0.3, 10)
+    if dice.chance(0.08):
+        shape = dice.pick({_rounded: 2, _square: 2, _flicker: 0.7 * (period < 60)})
+        return shape(dice, period * np.arange(min(n, 150) if shape is _square else n))
+    if dice.chance(0.12):
+        return reporting_on_change(dice, int(dice.size(12, 80)))
+    script = _Script(dice, n, period)
+    at = int(dice.size(2, min(n, 150)))
+    events = {
+        script.spike: 4,
+        script.unlike_spikes: 12 if at < 4 else 5,
+        script.like_spikes: 1.5,
+        script.same_spike: 3 if at < 6 else 1,
+        script.step: 6,
+    }
+    events |= {
+        script.step_where_a_spike_was: 0.7,
+        script.step_beside_a_spike: 6,
+        script.turn: 3,
+        script.rise_after_a_spike: 2 * script.hasty,
+        script.excursions: 1.0 * (script.quick and at > 15),
+    }
+    events |= {script.stop: 1.5, script.pulses: 0 if script.quick else 0.6}
+    events |= {script.pause: 1, script.other_noise: 1.5, script.fault_code: 1.5 if n > 60 and at > 15 else 0}
+    if dice.chance(0.12):
+        junk = dice.integers(1, 3)
+        script.errors[:junk] = [height := script.height(20), script.unlike(height)][:junk]
+        script.hold[2 : 2 * junk + 1], script.unknowable[: 4 * junk - 2] = (0 if junk == 1 else np.nan), True
+        at += 10
+    if dice.chance(0.7):  # most drills end soon after their first event, since calm stretches teach little
+        n = min(n, at + dice.pick(events)(at) + 8 if dice.chance(0.9) else n)
+        at = n
+    while at < n:
+        at += dice.pick(events)(at) + int(dice.size(1, 20) if dice.chance(0.2) else dice.size(20, 300))
+    times = np.cumsum(dice.exponential(1, len(script.index))) if dice.chance(0.08) else script.index
+    truth = script.truth + _course(dice, times)
+    truth[script.stopped :] = truth[script.stopped : script.stopped + 1].sum()
+    readings = truth + script.errors + script.loudness * dice.white(len(truth))
+    if script.codes.any():
+        beyond = np.where(script.codes > 0, truth[:n].max(), truth[:n].min())
+        jitter = dice.chance(0.3) * script.loudness * dice.white(len(truth))
+        readings = np.where(script.codes != 0, beyond + script.codes + jitter, readings)
+    t, noise = period * (times + np.cumsum(script.pauses)), np.ones(len(truth))
+    return Recording(t, readings, truth, noise, script.hold, script.unknowable, not script.noisy).at(slice(n))
