@@ -236,3 +236,7 @@ def test_a_clean_staircase_is_unchanged_but_for_the_first_sample_of_each_stair()
 @pytest.mark.parametrize("slope", [1.02, 1.1, 2.05])
 def test_a_rounded_ramp_that_never_repeats_is_not_doubted(slope):
     assert set(run(np.round(slope * T)).flag[50:]) == {"ok"}
+
+
+def test_readings_that_go_round_a_few_counts_are_not_flagged():
+    assert set(run(np.tile([20, 20.1, 19.9], 100)).flag[10:]) == {"ok"}

@@ -55,6 +55,13 @@ def _on_course(series: Record, values: Floats, value: float) -> float:
 
 
 @inline
+def _stands_out(series: Record, values: Floats, value: float, unit: float) -> bool:
+    """A held reading is no outlier if it lies among the trusted ones, and close to the value."""
+    low, high = _range(values, series.trusted)
+    return not (low <= values[-1] <= high and abs(values[-1] - value) < min(unit, 0.74 * (high - low)))
+
+
+@inline
 def _find_step(series: Record, values: Floats, value: float, course: float, unit: float) -> int:
     """If the value has left its course, a bit for each reading on the new level, and otherwise 0."""
     nearest, step = 0.999 * abs(value - course), 0  # a reading just halfway is no step, in any unit
@@ -86,7 +93,7 @@ def _filter(series: Record, t: float, reading: float, burst: int, net: Record) -
     if held:
         series.held += 1
         value = _on_course(series, values, value)
-        flag = Flag.OUTLIER if seen > 2 else Flag.OK
+        flag = Flag.OUTLIER if seen > 2 and _stands_out(series, values, value, unit) else Flag.OK
     else:
         value = reading if exact or series.evidence.scale.seen < 2 else value
         step = _find_step(series, values, value, course, unit) or int(leapt)
