@@ -22,14 +22,14 @@ _run = jax.jit(model.run)
 
 
 def answers(weights: model.Weights, recording: Recording) -> np.ndarray:
-    """Rows of time, reading, value, slope, sigma and whether the reading was held. The first has no answer."""
+    """Rows of time, reading and, from the second on, value, slope, sigma, whether it was held, and the unit."""
     t, readings = recording.t[:LENGTH], recording.readings[:LENGTH]
     clues, moves = gathered(t, readings)
     first, fresh = np.full((len(clues), 1), readings[0]), np.arange(len(clues))[:, None] == 0
     _, output = _run(weights, model.begin(first[0]), clues[:, None], moves[:, None], first, fresh)
     sigma = output.unit * traced(curves.positive)(output.controls[:, network.SIGMA - network.EXACT])
-    columns = np.hstack([output.value, output.slope, sigma, output.held])
-    return np.column_stack([t, readings, np.vstack([np.zeros(4), columns])])
+    columns = np.hstack([output.value, output.slope, sigma, output.held, output.unit])
+    return np.column_stack([t, readings, np.vstack([np.zeros(5), columns])])
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """`planish.pipeline.auto.estimate` for a batch of series, in JAX. The batch is the last axis."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -105,12 +106,9 @@ def step(weights: Weights, state: State, sample: tuple[Array, Array, Array, Arra
     doubts = _compress(stop_gradient(_single(jnp.stack(doubts))))
     case = jnp.concatenate([clues, jnp.zeros_like(clues[:1]), state.memory, doubts])
     doubtful = (move.first_change == 0) & traced(blend.is_unusual)(before, miss, move.unit)
-    held, leapt = doubtful & (judge(weights, case) > 0)
-    outvoted = (move.mature == 0) & traced(faults.bears_out)(known, miss, move.rise)
-    forced = held & outvoted | doubtful & (move.mature > 0) & traced(faults.must_leap)(known, miss, before.usual_miss)
-    may_hold = traced(faults.may_hold)(known, miss) & ~outvoted
-    held = (move.first_change > 0) | held & may_hold
-    leapt = ~held & (leapt | forced)
+    bounded = partial(traced(faults.verdict), known, move, miss, before.usual_miss)
+    held, leapt = doubtful & jnp.stack(bounded(*(judge(weights, case) > 0)))
+    held, (may_hold, _) = held | (move.first_change > 0), bounded(True, False)
     verdict = _single(held) - _single(leapt)
     controls, memory = _think(weights, jnp.concatenate([clues, verdict[None]]), state.memory)
 

@@ -17,20 +17,20 @@ ANSWERS = np.load(Path(__file__).parents[1] / "data/trained_answers.npy")
 
 @kernel
 def estimates(nets, gathered, models, t, readings):
-    answers = np.zeros((len(t), 5))
+    answers = np.zeros((len(t), 4))
     evidence.begin(gathered[0], t[0], readings[0])
     estimate.begin(models[0], readings[0])
     for i in range(1, len(t)):
         each = estimate.estimate(models[0], evidence.gather(gathered[0], t[i], readings[i], nets[0].clues), nets[0])
-        answers[i] = each.value, each.slope, each.sigma, 1.0 * each.held, each.unit
+        answers[i] = each.value, each.slope, each.sigma, 1.0 * each.held
     return answers
 
 
 @pytest.mark.parametrize("number", range(len(ANSWERS)))
 def test_the_compiled_cell_agrees_with_the_trained_one(number):
-    t, readings, *trained, held = ANSWERS[number].T.copy()
+    t, readings, *trained, held, unit = ANSWERS[number].T.copy()
     state = np.zeros(1, evidence.EVIDENCE), np.zeros(1, estimate.MODEL)
-    *compiled, compiled_held, unit = estimates(network.trained(), *state, t, readings).T
+    *compiled, compiled_held = estimates(network.trained(), *state, t, readings).T
     assert compiled_held.tolist() == held.tolist()
     assert np.array(compiled)[:, 1:] / unit[1:] == pytest.approx(
         np.array(trained)[:, 1:] / unit[1:], rel=1e-5, abs=0.01

@@ -31,7 +31,6 @@ class Estimate(NamedTuple):
     value: float
     slope: float  # per mean interval
     sigma: float
-    unit: float
     held: bool
     leapt: bool
     exact: bool  # the sensor seems to have no noise worth removing
@@ -119,12 +118,8 @@ def estimate(model: Record, move: Move, net: Record) -> Estimate:
     if not held and blend.is_unusual(before, miss, move.unit):
         for i, clue in enumerate(faults.doubts(known, miss, before.last_miss * unit, move.rise, before.slope, unit)):
             clues[network.DOUBTS + i] = compress(clue)
-        held, leapt = network.judge(net)
-        # A young series has shown the judge too little to doubt two like readings.
-        outvoted = not move.mature and faults.bears_out(known, miss, move.rise)
-        forced = (held and outvoted) or (move.mature and faults.must_leap(known, miss, before.usual_miss))
-        held = held and faults.may_hold(known, miss) and not outvoted
-        leapt = not held and (leapt or forced)
+        hold, leap = network.judge(net)
+        held, leapt = faults.verdict(known, move, miss, before.usual_miss, hold, leap)
     clues[network.VERDICT] = int(held) - int(leapt)
     network.think(net, model.memory)
 
@@ -146,4 +141,4 @@ def estimate(model: Record, move: Move, net: Record) -> Estimate:
     model.taken = model.taken if held else move.reading
     value = model.taken + (value + unit * net.controls[network.NUDGE])
     sigma = abs(unit) * net.positives[network.SIGMA]
-    return Estimate(value, slope, sigma, abs(unit), held, leapt, net.controls[network.EXACT] > 0)
+    return Estimate(value, slope, sigma, held, leapt, net.controls[network.EXACT] > 0)

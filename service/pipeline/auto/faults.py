@@ -4,6 +4,7 @@ from math import copysign
 from typing import NamedTuple
 
 from ...jit import inline
+from .evidence import Move
 
 CLUES = 9
 DOUBTS = 8
@@ -44,26 +45,24 @@ def _is_suspect(faults: Faults, reading: float, miss: float) -> bool:
 
 
 @inline
-def _undoes(faults: Faults, miss: float) -> bool:
-    return _is_back(faults, miss) and faults.age < _BRIEF / 2
-
-
-@inline
-def may_hold(faults: Faults, miss: float) -> bool:
-    """Not for ever, and not a reading that undoes a jump at once: it would be replaced by what was likely the fault."""
-    return faults.run < _LONGEST_HOLD and not _undoes(faults, miss)
-
-
-@inline
-def must_leap(faults: Faults, miss: float, usual_miss: float) -> bool:
-    """Whether a reading undoes a jump far beyond the noise. No trace of that likely fault may stay in the value."""
-    return _undoes(faults, miss) and abs(miss) > _BEYOND_NOISE * usual_miss
-
-
-@inline
-def bears_out(faults: Faults, miss: float, rise: float) -> bool:
+def _bears_out(faults: Faults, miss: float, rise: float) -> bool:
     """Whether the reading before was held back, and this one is like it."""
     return faults.run > 0 and abs(rise) < _LOOSELY_ALIKE * abs(miss)
+
+
+@inline
+def verdict(faults: Faults, move: Move, miss: float, usual_miss: float, hold: bool, leap: bool) -> tuple[bool, bool]:
+    """Whether a reading is held back, and whether the series leaps to it: what the judge says, within bounds.
+
+    A reading that undoes a jump at once is never held, since the jump was likely the fault. If that was far beyond
+    the noise, the series leaps back, so that no trace of it stays. A young series has shown the judge too little to
+    doubt two like readings.
+    """
+    undoes = _is_back(faults, miss) and faults.age < _BRIEF / 2
+    outvoted = not move.mature and _bears_out(faults, miss, move.rise)
+    held = hold and faults.run < _LONGEST_HOLD and not undoes and not outvoted
+    forced = (hold and outvoted) or (move.mature and undoes and abs(miss) > _BEYOND_NOISE * usual_miss)
+    return held, not held and (leap or forced)
 
 
 @inline
@@ -105,7 +104,7 @@ def doubts(faults: Faults, miss: float, last_miss: float, rise: float, slope: fl
 def noted(faults: Faults, reading: float, miss: float, rise: float, unit: float, held: bool, leapt: bool) -> Faults:
     again = _is_suspect(faults, reading, miss)
     replaced = held and not again and faults.credit <= 1
-    earned = 0.25 if bears_out(faults, miss, rise) else 0.5 if faults.credit <= 1 and faults.heat < _COLD else 2.0
+    earned = 0.25 if _bears_out(faults, miss, rise) else 0.5 if faults.credit <= 1 and faults.heat < _COLD else 2.0
     if_held = min(faults.credit + earned, _MOST_CREDIT) if again else max(faults.credit - 0.25, 1.0)
     credit = if_held if held else 0.0 if again else faults.credit
     heat = 1.0 if replaced else faults.heat * (1 - 1 / _MEMORY) + (earned / 2 if held and again else 0.0)

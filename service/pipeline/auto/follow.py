@@ -79,7 +79,7 @@ def _filter(series: Record, t: float, reading: float, burst: int, net: Record) -
 
     move = evidence.gather(series.evidence, t, reading, net.clues)
     values, seen, interval = evidence.window(series.evidence), series.evidence.seen, series.evidence.interval
-    value, slope, sigma, _, held, leapt, exact = estimate.estimate(series.model, move, net)
+    value, slope, sigma, held, leapt, exact = estimate.estimate(series.model, move, net)
     slope, sigma = slope / interval if interval else 0.0, min(sigma, _LARGEST)
     if not (isfinite(value) and isfinite(slope) and isfinite(sigma)):  # readings near the largest float overflow
         estimate.begin(series.model, reading)
