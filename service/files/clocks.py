@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ..jit import Floats
+from ..jit import Floats, Ints, kernel
 from ..payloads.notation import TICKS
 from . import dates, numbers
 from .hints import TimeUnit
-from .sample import mostly
 from .spool import as_text
 
 DAY, HOUR, MINUTE, SECOND = 86400, 3600, 60, 1
 SECONDS = {unit: 1 / ticks for unit, ticks in TICKS.items()} | {"min": MINUTE, "h": HOUR, "d": DAY, "excel": DAY}
 EXCEL_EPOCH = 25569  # 1970, in a spreadsheet's days
 
+_LATE = 3 * HOUR  # a bare clock that goes back by less is still on the same day
 _DURATION = r"^(?:(\d+) days?,? )?(\d+):([0-5]?\d):([0-5]?\d(?:\.\d+)?)$"
 _RESPELLINGS = [
     (f"^{dates.NO_DAY}", ""),
@@ -57,18 +57,14 @@ def _packed(scale: int, cells: pl.Series) -> Floats:
     return np.where(fits, hour * HOUR + minute * MINUTE + second, np.nan)
 
 
-def _written(cells: pl.Series) -> Floats:
+def written(cells: pl.Series) -> Floats:
+    """A time of day with marks between its parts, or a duration such as 25:01:00."""
     cells = as_text(cells).str.strip_chars()
     for other, usual in _RESPELLINGS:
         cells = cells.str.replace(other, usual)
     days, hours, minutes, seconds = cells.str.extract_groups(_DURATION).struct.unnest().cast(pl.Float64)
     total = days.fill_null(0) * DAY + hours * HOUR + minutes * MINUTE + seconds
     return (total.fill_null(dates.to_seconds("1970-01-01 " + cells, None)) if total.has_nulls() else total).to_numpy()
-
-
-def written(examples: pl.Series) -> Clock:
-    """A time of day with marks between its parts, or a duration such as 25:01:00."""
-    return Clock(_written, SECOND if mostly(examples, r"\d[:.h-]\d+[:.m-]\d") else MINUTE)
 
 
 def counted(notation: numbers.Notation, unit: TimeUnit) -> Clock:
@@ -126,6 +122,28 @@ def uneven(seconds: Floats, wraps: bool = True) -> float:
     steps = np.round(steps % DAY if wraps else steps, 3)
     _, counts = np.unique(steps[steps != 0], return_counts=True)
     return float(1 - counts.max() / counts.sum()) if len(counts) else 0
+
+
+def usual_gap(seconds: Floats) -> float:
+    """Between rows that do not share a time. It is negative if the newest comes first."""
+    steps = np.diff(seconds)
+    return float(np.median(steps)) if len(steps := steps[abs(steps) > 0]) else 0.0
+
+
+@kernel
+def run_on(t: Floats, periods: Floats, entities: Ints, latest: Floats, gap: float) -> None:
+    """A time that comes again after its period, of a day or of summer time's last hour, follows on from the row before.
+
+    `t` is mended in place. `latest` has each entity's last time, or NaN, and `gap` is the usual one.
+    """
+    way = -1.0 if gap < 0 else 1.0
+    for row in np.flatnonzero(entities >= 0):
+        period, before = periods[row], latest[entities[row]]
+        if period > 0 and not np.isnan(before):
+            behind = way * (before - t[row]) + min(abs(gap), HOUR) - min(period / 2, _LATE)
+            turns = way * np.ceil(behind / period)
+            t[row] += period * (turns if period == DAY else min(max(turns, 0.0), 1.0))
+        latest[entities[row]] = t[row]
 
 
 def _is_elapsed(values: Floats) -> bool:

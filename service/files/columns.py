@@ -9,7 +9,7 @@ from ..payloads.names import names_a_measurement
 from . import trends
 from .hints import FileError
 from .names import is_generic, is_index, is_key, is_part, listed, role, words
-from .sample import Sample, mostly
+from .sample import Sample
 
 _MOST_NUMBERED = 64  # a higher number under "sensor" may be a reading, and must show that it is none
 _MOST_TRIED = 50  # columns of words, as an entity's name
@@ -67,15 +67,18 @@ def entities(sample: Sample, t: pl.Series, y: pl.Series, taken: set[str]) -> lis
     # Numbers under an unknown name are tried only where several rows share a time.
     numbered = [key for key in free if sample.is_numeric(key)][:_MOST_TRIED] if t.n_unique() * 2 <= len(t) else []
     tried = list(dict.fromkeys(keys + labels + numbered))
-    rows = pl.DataFrame([*map(sample.rows.get_column, tried), t.alias("t"), y.alias("y")]).drop_nulls("t")
+    rows = pl.DataFrame([*(sample[key] for key in tried), t.alias("t"), y.alias("y")]).filter(t.is_not_null())
     repeating = [key for key in tried if rows[key].n_unique() * 2 <= len(rows)]
     # A bare "id" may number the rows, and numbers under "sensor" may be its readings.
     sure = [key for key in keys if _is_label(sample, key) and (names[key].lower() != "id" or key in repeating)]
     named = [key for key in keys if key in sure or (key in repeating and not _may_be_readings(sample, key))]
     others = [key for key in repeating if key not in named]
-    for extra in (*([key] for key in others), others):
-        if extra and _untangles(rows, named, extra):
-            return [key for key in free if key in named + extra]
+    steps = np.diff(rows["t"].to_numpy())
+    is_shuffled = trends.is_shuffled((steps > 0).sum(), (steps < 0).sum())
+    for ordered in [rows, rows.sort("t", maintain_order=True)][: 1 + is_shuffled] if others else ():
+        for extra in (*([key] for key in others), others):
+            if _untangles(ordered, named, extra):
+                return [key for key in free if key in named + extra]
     return named
 
 
@@ -84,7 +87,7 @@ def _may_be_readings(sample: Sample, key: str) -> bool:
 
 
 def _is_label(sample: Sample, key: str) -> bool:
-    is_words = not sample.is_numeric(key) and not mostly(sample[key], r"^[\W\d]+$")
+    is_words = not sample.is_numeric(key) and not sample.mostly(key, r"^[\W\d]+$")
     return is_words or role(sample.names[key]) == "identifier"
 
 

@@ -27,7 +27,8 @@ CLOCK = r"\d\d?:\d\d?"
 _WHOLE_CLOCK = r"\d+:\d\d?(?::\d\d?(?:[.:]\d+)?)?(?: ?(?i:[ap]m)\b)?(?:Z\b|[+-]\d\d:?\d\d\b)?"
 MOMENT = rf"(?:{DAY}(?:(?:T|_| +| at ){_WHOLE_CLOCK})?|{_WHOLE_CLOCK}(?: {DAY})?)"
 PACKED_DAY = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
-ONLY_DAY = rf"^\s*({DAY}[.日]?\s*([ T]0?0:00(:00)?)?|{PACKED_DAY})$"
+_MIDNIGHT = r"[ T](0?0:00(:00(\.0+)?)?(Z|[+-]\d\d:?\d\d)?|12:00(:00)? ?(?i:am))"
+ONLY_DAY = rf"^\s*({DAY}[.日]?\s*({_MIDNIGHT})?|{PACKED_DAY})$"
 _START = rf"^\s*(?:{_WHOLE_CLOCK}[ ,-]+)?"  # a date may follow its time of day
 _SPACED_DAY = r"\d\d? \d\d? (?:19|20|21)\d\d"
 # Whole cells: those whose day and month could be either way round, and all that hold a date.
@@ -147,6 +148,8 @@ def in_seconds(moments: pl.Series, zone: Zone, later: Floats | None = None) -> p
 
 
 def on_calendar(seconds: Floats) -> pl.Series:
+    if len(seconds) and _CALENDAR[0] < seconds.min() <= seconds.max() < _CALENDAR[1]:  # quick, and nearly always so
+        return pl.Series(seconds)
     return pl.Series(np.where((seconds > _CALENDAR[0]) & (seconds < _CALENDAR[1]), seconds, np.nan), nan_to_null=True)
 
 

@@ -23,7 +23,6 @@ Frame = TypeVar("Frame")
 Labels = Hashable | Sequence[Hashable] | None
 
 _READING = {"date_order", "decimal", "time_unit", "time_format", "timezone"}
-_SHUFFLED = 0.1  # the share of rows that step back in time, beyond which the frame is in no order
 
 
 def smooth_frame(
@@ -81,19 +80,9 @@ def _smoothed(
     if table.is_empty():
         measured = hints.column or [name for name, cells in zip(names, table, strict=True) if cells.dtype.is_float()]
         return measured, np.empty((0, len(measured))), np.full((0, len(measured)), MISSING)
-
-    def understood(rows: pl.DataFrame) -> Recording:
-        return Recording(sources.typed(names, rows.iter_slices(sources.chunk_rows(len(names))), None), hints)
-
-    recording, order = understood(table), None
-    can_sort = recording.timeline.date or recording.timeline.is_count or hints.time  # a bare clock wraps at midnight
-    if can_sort and recording.jumps_back > max(2, _SHUFFLED * len(table)):
-        order = pl.concat(chunk["t"] for chunk in recording.rows.chunks()).to_numpy().argsort(kind="stable")
-        recording = understood(table[order])
+    recording = Recording(sources.typed(names, table.iter_slices(sources.chunk_rows(len(names))), None), hints)
     parts = [(rows.value, rows.flag) for rows in Smoothing(recording, pipeline, hindsight).chunks()]
     value, flag = map(np.concatenate, zip(*parts, strict=True))
-    if order is not None:
-        value[order], flag[order] = value.copy(), flag.copy()
     return [recording.sheet.names[key] for key in recording.keys], value, flag
 
 

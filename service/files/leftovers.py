@@ -1,14 +1,13 @@
 """A column that looks like part of the time, and that the time lacks, stops the reading."""
 
-import polars as pl
-
 from . import parts
 from .clocks import HOUR, MINUTE
 from .hints import FileError
 from .names import is_date, is_time
-from .sample import Sample, mostly
+from .sample import Sample
 from .timeline import Timeline
 
+_HALF_DAY = r"(?i)^\s*[ap]\.?m\.?\s*$"
 _TIMELIKE = r"(^|[^\w:])\d\d?:\d\d?(:\d\d?)?($|[^\w:])|\d{4}.*\d\d:\d\d"
 
 
@@ -17,8 +16,8 @@ def refuse(sample: Sample, timeline: Timeline, unused: list[str], given: bool) -
     beside = sample.after(timeline.keys[-1]) if timeline.keys else []
     for key in unused:
         if given or (key in beside and _continues(sample, timeline, key)) or _is_lacked(sample, timeline, key):
-            has_digits = pl.col(key).str.contains(r"\d")
-            line, cell = sample.rows.sort(~has_digits, "line", nulls_last=True).select("line", key).row(0)
+            row = sample[key].str.contains(r"\d").arg_max() or 0
+            line, cell = sample.rows["line"][row], sample[key][row]
             used = "".join(f" --time {sample.names[key]!r}" for key in timeline.keys) or " --time none"
             raise FileError(
                 f"column {sample.names[key]!r} looks like part of the time, as in {(cell or '')[:60]!r} on "
@@ -30,7 +29,7 @@ def refuse(sample: Sample, timeline: Timeline, unused: list[str], given: bool) -
 def _continues(sample: Sample, timeline: Timeline, key: str) -> bool:
     """For the column after the time: whether it may hold AM and PM, the seconds, or a day's numbered periods."""
     last = timeline.keys[-1]
-    if sample[key].str.contains(r"(?i)^\s*[ap]\.?m\.?\s*$").sum() * 2 > len(sample.rows):
+    if not sample.with_digits[key] and sample[key].str.contains(_HALF_DAY).sum() * 2 > len(sample.rows):
         return timeline.grain <= HOUR and not sample[last].str.contains(r"(^|[ T])(1[3-9]|2\d)(:|$)|(?i)m$").any()
     if not parts.following(sample, last, [key]):
         return False
@@ -44,7 +43,7 @@ def _continues(sample: Sample, timeline: Timeline, key: str) -> bool:
 def _is_lacked(sample: Sample, timeline: Timeline, key: str) -> bool:
     """For any column: whether it is named or written as a time, and says something that the time does not."""
     name, digits = sample.names[key], sample.with_digits[key]
-    is_written = digits * 2 > len(sample.rows) and not sample.is_numeric(key) and mostly(sample[key], _TIMELIKE)
+    is_written = digits * 2 > len(sample.rows) and not sample.is_numeric(key) and sample.mostly(key, _TIMELIKE)
     if not (is_written or (digits and is_time(name))):
         return False
     if not timeline.keys:

@@ -134,5 +134,5 @@ def is_missing(cell: str) -> bool:
 
 
 def missing(cells: pl.Series, more: Iterable[str] = ()) -> pl.Series:
-    known = [*VOCABULARY.missing, *(word.strip().lower() for word in more)]
-    return cells.fill_null("").str.strip_chars().str.to_lowercase().is_in(known)
+    known = "|".join(map(pl.escape_regex, [*VOCABULARY.missing, *map(str.strip, more)]))
+    return cells.str.contains(rf"(?i)^\s*({known})\s*$").fill_null(True)

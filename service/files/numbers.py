@@ -91,9 +91,8 @@ def read(chunk: pl.DataFrame, notations: dict[str, Notation], absent: Sequence[s
 class Evidence(NamedTuple):
     """What a column's cells show of its notation."""
 
-    numbers: int = 0
-    lead: int = 0  # how many more of them are numbers by a decimal comma than by a point
-    doubtful: str | None = None  # a cell whose comma reads both ways
+    lead: int = 0  # how many more are numbers by a decimal comma than by a point
+    doubtful: str | None = None  # a cell that reads both ways, with a comma if any has one
     unit: str = ""
 
     @property
@@ -101,11 +100,14 @@ class Evidence(NamedTuple):
         return "comma" if self.lead > 0 else "point" if self.lead < 0 else None
 
 
-def evidence(chunk: pl.DataFrame, keys: list[str]) -> dict[str, Evidence]:
+def evidence(columns: list[pl.Series]) -> dict[str, Evidence]:
+    """For those of the columns that hold a number, by name."""
+    if not columns:
+        return {}
     cell, point, comma = pl.col("cell"), pl.col("point"), pl.col("comma")
-    cells = stacked(chunk.get_column(key) for key in keys).alias("cell")
+    cells = stacked(columns).alias("cell")
     found = cells.to_frame().with_columns(
-        column=np.arange(len(keys)).repeat(len(chunk)), point=cells.cast(float, strict=False)
+        column=np.arange(len(columns)).repeat(len(columns[0])), point=cells.cast(float, strict=False)
     )
     is_plain = point.is_not_null() & ~cell.str.contains(r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
     plain = found.filter(is_plain).with_columns(
@@ -117,10 +119,9 @@ def evidence(chunk: pl.DataFrame, keys: list[str]) -> dict[str, Evidence]:
         found.filter(pl.coalesce(point, comma).is_not_null())
         .group_by("column")
         .agg(
-            pl.len(),
             comma.count().cast(int) - point.count(),
-            cell.filter(point != comma, cell.str.contains(",", literal=True)).first(),
+            pl.coalesce(cell.filter(point != comma, cell.str.contains(mark)).first() for mark in (",", r"\.")),
             pl.col("unit").mode().min(),
         )
     )
-    return dict.fromkeys(keys, Evidence()) | {keys[column]: Evidence(*shown) for column, *shown in totals.rows()}
+    return {columns[column].name: Evidence(*shown) for column, *shown in totals.rows()}

@@ -9,7 +9,7 @@ from ..payloads.names import names_a_measurement
 from . import clocks, dates
 from .clocks import DAY, HOUR, MINUTE, SECOND
 from .names import is_date, is_index, is_key, is_part, is_time, role, time_rank, unit_of, words
-from .sample import Sample, mostly
+from .sample import Sample
 from .timeline import Timeline
 
 _RANGES = {"%Y": (1700, 2100), "%y": (0, 99), "%m": (1, 12), "%d": (1, 31), "%j": (1, 366)}
@@ -83,9 +83,9 @@ def refine(sample: Sample, free: list[str], found: Timeline, given: bool, guess:
 def _grain(sample: Sample, found: Timeline) -> float:
     if not found.date:
         return np.inf
-    if len(found.date) > 1 or mostly(sample[found.date[0]], dates.ONLY_DAY):
+    if len(found.date) > 1 or sample.mostly(found.date[0], dates.ONLY_DAY):
         return DAY
-    return SECOND if mostly(sample[found.date[0]], r"\d:\d\d?:\d|\d{14}") else MINUTE
+    return SECOND if sample.mostly(found.date[0], r"\d:\d\d?:\d|\d{14}") else MINUTE
 
 
 def _is_named(sample: Sample, key: str, part: str, used: tuple[str, ...], tied: Bools) -> bool:

@@ -45,7 +45,7 @@ def _in_playing_order(recording: Recording) -> Iterator[list[float]]:
     """Entities that follow one another in the file play together, each in its own order: a merge sort on disk."""
     latest = np.full(len(recording.series), -np.inf)  # by entity
     runs: list[Iterator[list[float]]] = []
-    for chunk in recording.rows.chunks(recording.newest_first):
+    for chunk in recording.in_order():
         read = chunk.select(pl.any_horizontal(pl.col(recording.keys).is_not_null())).to_series()
         chunk = chunk.filter(read)
         entity = chunk["entity"].to_numpy()

@@ -66,7 +66,9 @@ class Plot:
     def _draw(self, axes: Axes, points: pl.DataFrame) -> None:
         if points.is_empty():
             return
-        if self._recording.newest_first:
+        if self._recording.is_shuffled:
+            points = points.sort("t")
+        elif self._recording.newest_first:
             points = points.reverse()
         # A few rows from an unset clock would squeeze all the others into a corner.
         early, late = pl.col("t").quantile(0.02), pl.col("t").quantile(0.98)

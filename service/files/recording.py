@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ..jit import Bools, Floats, Records
+from ..jit import Bools, Floats, Ints, Records
 from ..payloads.behaviour import HABIT
 from ..payloads.readings import Kind
-from . import columns, numbers, outages, sources, timing, trends
+from . import clocks, columns, dittos, numbers, outages, sources, timing, trends
 from .hints import FileError, Hints
 from .names import is_generic
 from .sample import Sample
@@ -46,72 +46,98 @@ class Recording:
     def __init__(self, sheet: Sheet, hints: Hints, progress: Progress = lambda task, share: None) -> None:
         self.sheet, self._absent = sheet, hints.missing or []
         sample = Sample(sheet, hints)
+        self.dittoed = dittos.columns(sample)
+        if self.dittoed:  # the output keeps the cells as they were written
+            sample = Sample(sheet := dittos.filled_in(sheet, self.dittoed), hints)
         self.timeline = timing.find(sample, hints)
         chosen = sheet.find_all(hints.column, "--column")
         named = sheet.find_all([name for name in hints.entity or () if name != "none"], "--entity")
         taken, finds_outages = {*self.timeline.keys, *named, *chosen}, "none" not in self._absent
         self.qualities = outages.qualities(sample, taken) if finds_outages else []
         taken |= {quality.key for quality in self.qualities}
-        t = self.timeline.read(sample.typed)
-        self.keys = chosen or columns.measured(sample, t, taken)
+        t = self.timeline.read(sample.rows)
+        self.keys = chosen or columns.measured(sample, t, taken | {self.timeline.zone_key or ""})
         self.notations = sample.notations(self.keys)
         y = pl.Series(sample.values[self.keys[0]])
         self.entity_keys = named if hints.entity else columns.entities(sample, t, y, taken.union(self.keys))
 
         # The sample has said what each column is. From here on the whole file is read.
         self._entities: dict[tuple[str, ...], int] = {}
-        self.voided = dict.fromkeys((quality.key for quality in self.qualities), 0)  # rows, by column of quality
+        self._gap = clocks.usual_gap(t.to_numpy()) if self.timeline.repeats else 0.0
+        self._latest = np.full(_MOST_SERIES * self.timeline.repeats, np.nan)  # each entity's time
         self.rows = Spool(sheet.rows.folder, map(self._parse, sheet.rows.chunks(advanced=partial(progress, "Parsing"))))
         self.markers: dict[float, Bools] = {}
         if finds_outages:
-            self.markers = outages.markers(map(self.readings, self.rows.chunks()))
+            self.markers = outages.markers(self._grids, len(self._entities) * len(self.keys))
         later, earlier = trends.direction(self.rows.chunks(), len(self._entities))
-        self.newest_first: bool = earlier > later
+        self.is_shuffled = trends.is_shuffled(later, earlier)
+        self.newest_first: bool = earlier > later and not self.is_shuffled
         self.jumps_back: int = min(earlier, later)
         habits = np.zeros(len(self._entities) * len(self.keys), HABIT)
-        for chunk in self.rows.chunks(self.newest_first):
+        for chunk in self.in_order():
             trends.observe(habits, chunk["entity"], self.readings(chunk))
         self.series = [
             Series(tuple(filter(None, entity)), sheet.names[key], self._kind(entity, key, habit))
             for (entity, key), habit in zip(product(self._entities, self.keys), habits[:, None], strict=True)
         ]
         if not any(series.kind for series in self.series):
-            cure = "--missing none keeps those marked bad" if any(self.voided.values()) else "check --column"
+            cure = (
+                "--missing none keeps those marked bad"
+                if any(one.voided for one in self.qualities)
+                else "check --column"
+            )
             raise FileError(f"no row has both a time and a number in {sheet.names[self.keys[0]]!r}: {cure}")
+
+    def in_order(self, advanced: Callable[[float], None] | None = None) -> Iterator[pl.DataFrame]:
+        """The chunks of `rows`, oldest first. Only rows that are in no order are sorted, which takes memory."""
+        if not self.is_shuffled:
+            return self.rows.chunks(self.newest_first, advanced)
+        rows = pl.concat(self.rows.chunks()).sort("t", maintain_order=True)
+        return rows.iter_slices(sources.chunk_rows(len(self.keys)))
 
     def readings(self, chunk: pl.DataFrame) -> Floats:
         """A chunk of `rows` as a grid, with NaN for all that is no reading."""
         grid = chunk[:, : len(self.keys)].to_numpy(order="c", writable=True)
         for marker, marked in self.markers.items():
-            grid[(grid == marker) & marked] = np.nan
+            grid[(grid == marker) & marked.reshape(-1, len(self.keys))[chunk["entity"].to_numpy()]] = np.nan
         return grid
 
+    def _grids(self) -> Iterator[tuple[pl.Series, Floats]]:
+        return ((chunk["entity"], self.readings(chunk)) for chunk in self.rows.chunks())
+
     def _parse(self, chunk: pl.DataFrame) -> pl.DataFrame:
-        t = self.timeline.read(chunk).alias("t")
-        sound = chunk["fault"].is_null().to_numpy() & t.is_not_null().to_numpy()
+        t = self.timeline.read(chunk)
+        sound = (chunk["fault"].is_null() & t.is_not_null()).to_numpy()
+        entity = self._number_entities(chunk, sound)
+        if self.timeline.repeats:
+            seconds = t.to_numpy(writable=True)
+            clocks.run_on(seconds, self.timeline.periods(chunk, seconds), entity, self._latest, self._gap)
+            t = pl.Series(seconds, nan_to_null=True)
         values, unread = numbers.read(chunk, self.notations, self._absent)
         places = {key: place for place, key in enumerate(self.keys)}
         for quality in self.qualities:
             if quality.covers is None or quality.covers in places:
-                void = quality.voids(chunk)
-                at = (places[quality.covers] if quality.covers else slice(None), void)
+                at = (places[quality.covers] if quality.covers else slice(None), quality.voids(chunk, self._absent))
                 values[at], unread[at] = np.nan, False
-                self.voided[quality.key] += int(void.sum())
         cells = pl.Series(values.ravel()).scatter(np.flatnonzero(unread | ~sound), None)
         readings = map(pl.Series.alias, unstacked(cells, len(self.keys)), self.keys)
-        return pl.DataFrame([*readings, self._number_entities(chunk, sound), t])
+        return pl.DataFrame([*readings, pl.Series("entity", entity), t.alias("t")])
 
-    def _number_entities(self, chunk: pl.DataFrame, sound: Bools) -> pl.Series:
+    def _number_entities(self, chunk: pl.DataFrame, sound: Bools) -> Ints:
         """Entities are numbered as they first appear."""
-        at, entity = np.flatnonzero(sound), np.full(len(chunk), -1)
-        rows = pl.DataFrame([pl.Series("row", at), *(chunk[key].filter(pl.Series(sound)) for key in self.entity_keys)])
-        firsts = rows.select(pl.col("row").first().over(self.entity_keys or pl.lit(0)))["row"].to_numpy()
-        for row, *cells in zip(*(as_text(cells).to_list() for cells in rows.filter(at == firsts)), strict=True):
-            entity[int(row)] = self._entities.setdefault(tuple(map(_tidied, cells)), len(self._entities))
+        rows, is_whole = np.arange(len(chunk)), sound.all()
+        cells = [chunk[key] for key in self.entity_keys] + [pl.Series("sound", sound)] * (not is_whole)
+        firsts = np.zeros(len(chunk), int)  # the first row that is like each
+        if cells:
+            alike = pl.col("row").first().over(one.name for one in cells)
+            firsts = pl.DataFrame([*cells, pl.Series("row", rows)]).select(alike).to_series().to_numpy()
+        new, entity = np.flatnonzero((firsts == rows) & sound), np.full(len(chunk), -1)
+        names = (as_text(chunk[key].gather(new)).to_list() for key in self.entity_keys)
+        for row, *name in zip(new.tolist(), *names, strict=True):
+            entity[row] = self._entities.setdefault(tuple(map(_tidied, name)), len(self._entities))
         if len(self._entities) * len(self.keys) > _MOST_SERIES:
             raise FileError(f"the file has more than {_MOST_SERIES:,} series: check --entity and --column")
-        entity[at] = entity[firsts]
-        return pl.Series("entity", entity)
+        return entity[firsts]
 
     def _kind(self, entity: tuple[str, ...], key: str, habit: Records) -> Kind | None:
         name = self.sheet.names[key]

@@ -1,46 +1,84 @@
 """Some rows of a sheet, by which its columns are judged."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 
 from ..jit import Bools, Floats
-from . import numbers
+from . import dates, numbers
 from .hints import FileError, Hints
 from .names import missing
-from .numbers import Notation
+from .numbers import Evidence, Notation
 from .sheet import UNREAD, Sheet
 from .spool import as_text, stacked
 
 _LARGEST = 1e300  # some sensors send the largest float for a fault, and differences of that overflow
+_EXAMPLES = np.sort(np.arange(41) * 0.618034 % 1)  # places in a column, which fall in step with no period of its rows
+_SMALL = r"^(\d\d?|\d{3}[.,]\d+)$"
+_LONGEST_EXAMPLE = 200  # characters
 
 
 class Sample:
-    """`rows` is `typed` as text. `values` has each column's likeliest numbers, with NaN for the other cells."""
+    """`values` has each column's likeliest numbers, with NaN for the other cells. `sample[key]` is a column as text."""
 
     def __init__(self, sheet: Sheet, hints: Hints) -> None:
         self.sheet, self._hints = sheet, hints
         self.names = {key: name for key, name in sheet.names.items() if key != UNREAD}
-        self.typed = sheet.rows.sample(list(self.names)).filter(pl.col("fault").is_null())
-        self.rows = pl.DataFrame([as_text(cells) if cells.name in sheet.names else cells for cells in self.typed])
+        self.rows = sheet.rows.sample(list(self.names))
+        self.rows = self.rows.filter(self.rows["fault"].is_null())
         if self.rows.is_empty():
             raise FileError("no row fits the header: check --header and --separator")
-        keys = list(self.names)
-        self._evidence = numbers.evidence(self.rows, keys)
-        likely = {key: Notation(shown.mark or "point", shown.unit) for key, shown in self._evidence.items()}
-        likely = {key: notation for key, notation in likely.items() if self._evidence[key].numbers}
-        self.values: dict[str, Floats] = dict.fromkeys(keys, np.full(len(self.rows), np.nan))
-        self.values |= zip(likely, numbers.read(self.rows, likely)[0].clip(-_LARGEST, _LARGEST), strict=True)
-        cells = stacked(map(self.rows.get_column, keys))
-        self.filled = self._counts(~missing(cells, hints.missing or ()))
-        self.with_digits = self._counts(cells.str.contains(r"\d").fill_null(False))
+        self._texts: dict[str, pl.Series] = {}
+        self._examples: dict[str, list[str]] = {}
+        self.values: dict[str, Floats] = dict.fromkeys(self.names, np.full(len(self.rows), np.nan))
 
-    def _counts(self, marked: pl.Series) -> dict[str, int]:
-        return dict(zip(self.names, marked.to_numpy().reshape(len(self.names), -1).sum(axis=1).tolist(), strict=True))
+        # Numbers and dates that have a type need no look at their text.
+        types = sheet.rows.schema
+        numeric = [key for key in self.names if types[key].is_numeric()]
+        dated = [key for key in self.names if types[key] in (pl.Date, pl.Datetime)]
+        typed = {*numeric, *dated}
+        written = [key for key in self.names if key not in typed]
+        cells = stacked([pl.Series(dtype=pl.String), *map(self.__getitem__, written)])
+        figures = self._counts(written, cells.str.contains(r"^\PL*[0-9]"))
+        shown = numbers.evidence([self[key] for key in written if figures[key]])
+        self._evidence = dict.fromkeys(self.names, Evidence()) | shown
+        likely = {key: Notation(one.mark or "point", one.unit) for key, one in shown.items()}
+        likely |= dict.fromkeys(numeric, Notation())
+        self.values |= zip(likely, numbers.read(self.rows, likely)[0].clip(-_LARGEST, _LARGEST), strict=True)
+        present = {key: len(self.numbers(key)) for key in numeric} | {key: self.rows[key].count() for key in dated}
+        self.filled = present | self._counts(written, ~missing(cells, hints.missing or ()))
+        self.with_digits = present | self._counts(written, cells.str.contains("[0-9]"))
+
+    def _counts(self, keys: list[str], marked: pl.Series) -> dict[str, int]:
+        counts = marked.fill_null(False).to_numpy().reshape(len(keys), len(self.rows)).sum(axis=1)
+        return dict(zip(keys, counts.tolist(), strict=True))
 
     def __getitem__(self, key: str) -> pl.Series:
-        return self.rows.get_column(key)
+        if key not in self._texts:
+            self._texts[key] = as_text(self.rows.get_column(key))
+        return self._texts[key]
+
+    def mostly(self, key: str, pattern: str) -> bool:
+        """Whether most of the cells that hold a digit have this pattern, going by a few."""
+        if key not in self._examples:
+            self._examples[key] = self._with_digits(key) if self.with_digits[key] else []
+        return sum(map(bool, map(re.compile(pattern).search, self._examples[key]))) * 2 > len(self._examples[key])
+
+    def _with_digits(self, key: str) -> list[str]:
+        cells = self.rows[key]
+        if self.with_digits[key] < len(cells):
+            cells = cells.filter(self[key].str.contains("[0-9]"))
+        if len(cells) > len(_EXAMPLES):
+            cells = cells.gather((_EXAMPLES * len(cells)).astype(int))
+        cells = as_text(cells) if cells.dtype.is_temporal() else dates.respelled(as_text(cells))
+        return [cell[:_LONGEST_EXAMPLE] for cell in cells.to_list()]
+
+    def kinds(self, key: str) -> list[str]:
+        """The different cells that are not missing."""
+        cells = self[key].unique(maintain_order=True).str.strip_chars()
+        return cells.filter(~missing(cells)).to_list()
 
     def numbers(self, key: str) -> Floats:
         return self.values[key][~np.isnan(self.values[key])]
@@ -52,7 +90,9 @@ class Sample:
         """The rows whose cells in these columns are those of the row before."""
         tied = np.ones(len(self.rows), bool)
         for key in keys:
-            tied &= self[key].eq_missing(self[key].shift()).to_numpy()
+            cells = self._texts.get(key, self.rows[key])
+            tied[0] = False
+            tied[1:] &= cells[1:].eq_missing(cells[:-1]).to_numpy()
         return tied
 
     def restarts(self, key: str, coarser: Iterable[str]) -> bool:
@@ -76,27 +116,26 @@ class Sample:
     def notations(self, keys: list[str]) -> dict[str, Notation]:
         """A column whose own cells do not show its decimal mark, anywhere in the file, follows the others."""
         marks = {key: self._hints.decimal or self._evidence[key].mark for key in keys}
-        unsure = [key for key in keys if not marks[key] and self._evidence[key].doubtful]
+        doubts = {key: cell for key in keys if not marks[key] and (cell := self._evidence[key].doubtful)}
+        unsure = [key for key, cell in doubts.items() if "," in cell or self._has_hundreds(key)]
         for chunk in self.sheet.rows.chunks() if unsure else ():
-            marks |= {key: shown.mark for key, shown in numbers.evidence(chunk, unsure).items()}
+            found = numbers.evidence([as_text(chunk[key]) for key in unsure])
+            marks |= {key: shown.mark for key, shown in found.items()}
             if not (unsure := [key for key in unsure if not marks[key]]):
                 break
         shown = set(filter(None, marks.values()))
-        if len(shown) == 1:  # but 1,044 beside 995 is no decimal, whatever the other columns write
-            unsure = [key for key in unsure if "comma" in shown and self._has_hundreds(key)]
-        if unsure:
-            cell = self._evidence[unsure[0]].doubtful
-            raise FileError(
-                f"line {self['line'].filter(self[unsure[0]] == cell)[0]}: the comma in {cell!r} may mark decimals or "
-                "thousands: use --decimal comma or --decimal point"
-            )
+        for key in unsure:
+            cell, mark = doubts[key], "comma" if "," in doubts[key] else "point"
+            # 1,044 beside 995 is no decimal, whatever the other columns write.
+            if (mark == "comma" and len(shown) != 1) or (shown <= {mark} and self._has_hundreds(key)):
+                raise FileError(
+                    f"line {self.rows['line'].filter(self[key] == cell)[0]}: the {mark} in {cell!r} may mark decimals "
+                    "or thousands: use --decimal comma or --decimal point"
+                )
         usual = shown.pop() if len(shown) == 1 else "point"
         return {key: Notation(marks[key] or usual, self._evidence[key].unit) for key in keys}
 
     def _has_hundreds(self, key: str) -> bool:
-        return self[key].str.contains(r"^\d{3}$").any() and not self[key].str.contains(r"^(\d\d?|\d{3},\d+)$").any()
-
-
-def mostly(cells: pl.Series, pattern: str) -> bool:
-    """Of the cells that hold a digit, as the pattern must."""
-    return cells.str.contains(pattern).sum() * 2 > cells.str.contains(r"\d").sum()
+        """A lone 999 may be a marker."""
+        cells = self[key].drop_nulls().unique()
+        return cells.str.contains(r"^\d{3}$").sum() > ("999" in cells) and not cells.str.contains(_SMALL).any()

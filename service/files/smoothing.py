@@ -15,11 +15,12 @@ from ..pipeline.spec import Spec, on_output_scale, stages_for
 from ..pipeline.stage import Flag, Stage
 from .recording import Progress, Recording
 from .spool import unstacked
+from .trends import by_column
 
 FLAGS = [flag.name.lower() for flag in Flag] + ["missing", "unreadable", "skipped"]
 MISSING, UNREADABLE, SKIPPED = range(len(Flag), len(FLAGS))
 
-_RESULT = np.dtype([("value", "f8"), ("flag", "u1"), ("done", "?")])
+_RESULT = np.dtype([("value", "f8"), ("flag", "u1")])
 _BATCH = 8192  # samples that stay in the processor's cache from stage to stage
 
 
@@ -39,6 +40,12 @@ def result_columns(value: Floats, flag: Records) -> list[pl.Series]:
     values = unstacked(pl.Series(value.ravel("F"), nan_to_null=True), value.shape[1])
     flags = unstacked(pl.Series(FLAGS).gather(flag.ravel("F")), flag.shape[1])
     return [column for pair in zip(values, flags, strict=True) for column in pair]
+
+
+def _no_results(count: int) -> Records:
+    results = np.empty(count, _RESULT)
+    results["value"], results["flag"] = np.nan, MISSING
+    return results
 
 
 class _Group:
@@ -78,17 +85,19 @@ class Smoothing:
         self.recording = recording
         by_kind = {kind: stages_for(kind, spec) for kind in {series.kind for series in recording.series} if kind}
         self.stages = [by_kind[series.kind] if series.kind else () for series in recording.series]
-        size = recording.rows.height * len(recording.keys)
-        self._kept = recording.rows.folder / "results" if recording.rows.folder else np.zeros(size, _RESULT)
-        if isinstance(self._kept, Path):
+        self._kept: Path | Records
+        if recording.rows.folder:
+            self._kept = recording.rows.folder / "results"
             with self._kept.open("wb") as results:
                 for chunk in recording.rows.chunks():  # written now, so that a full disk is an error and no crash
-                    results.write(bytes(len(chunk) * len(recording.keys) * _RESULT.itemsize))
+                    results.write(_no_results(len(chunk) * len(recording.keys)).data)
+        else:
+            self._kept = _no_results(recording.rows.height * len(recording.keys))
         self._groups = groups = [
             _Group(used, [stages == used for stages in self.stages], hindsight and can_revise(used))
             for used in dict.fromkeys(by_kind.values())
         ]
-        for chunk in recording.rows.chunks(recording.newest_first, partial(progress, "Smoothing")):
+        for chunk in recording.in_order(partial(progress, "Smoothing")):
             cells, series, raw = self._grids(chunk)
             cells, series, raw = cells.ravel(), series.ravel(), raw.ravel()
             t = chunk["t"].to_numpy().repeat(len(recording.keys))
@@ -102,8 +111,7 @@ class Smoothing:
         for text, chunk in zip(self.recording.sheet.rows.chunks(), self.recording.rows.chunks(), strict=True):
             cells, series, raw = self._grids(chunk)
             results = self._results()[cells[0, 0] :][: cells.size].reshape(cells.shape)
-            value = np.where(results["done"], results["value"], np.nan)
-            flag = np.where(results["done"], results["flag"], MISSING)
+            value, flag = results["value"].copy(), results["flag"].copy()
             readings = chunk[:, : cells.shape[1]].get_columns()
             for at in [at for at, column in enumerate(readings) if column.has_nulls()]:
                 unread = readings[at].is_null().to_numpy()
@@ -115,7 +123,7 @@ class Smoothing:
     def _grids(self, chunk: pl.DataFrame) -> tuple[Ints, Ints, Floats]:
         """Each reading's cell number, series and value."""
         width = len(self.recording.keys)
-        cells, series = (chunk[name].to_numpy()[:, None] * width + np.arange(width) for name in ("position", "entity"))
+        cells, series = (by_column(chunk[name], width) for name in ("position", "entity"))
         return cells, series, self.recording.readings(chunk)
 
     def _results(self) -> Records:
@@ -128,4 +136,3 @@ class Smoothing:
             cells = outputs["tag"]
             results["value"][cells] = outputs["value"]
             results["flag"][cells] = outputs["flag"]
-            results["done"][cells] = True

@@ -42,22 +42,31 @@ def findings(recording: Recording) -> list[str]:
     timeline, timing = recording.timeline, "no time column: the rows are taken as evenly spaced"
     if timeline.keys:
         timing = ", ".join(["time from " + " and ".join(repr(names[key]) for key in timeline.keys), *timeline.remarks])
+    if timeline.zone_key:
+        timing += f", with the zones in {names[timeline.zone_key]!r}"
     lines = ["read as labels and numbers"] if recording.sheet.labelled else []
     lines += [*recording.sheet.remarks, f"{_counted(recording.rows.height, 'row')}; {timing}"]
-    marks = [
-        f"{_counted(count, 'row')} marked bad in {names[key]!r}" for key, count in recording.voided.items() if count
-    ]
+    if timeline.doubt:
+        lines.append(f"{timeline.doubt} (no smoothed value depends on it)")
+    if recording.dittoed:
+        lines.append(f"filled in from the row above: {listed([names[key] for key in recording.dittoed])}")
+    qualities = recording.qualities
+    marks = [f"{_counted(one.voided, 'row')} marked bad in {names[one.key]!r}" for one in qualities if one.voided]
     if marks := marks[:_MOST_SERIES] + [f"the number {marker:g}" for marker in recording.markers]:
         lines.append(f"taken as missing: {', '.join(marks)} (--missing none keeps them)")
+    if rare := list(dict.fromkeys(word for one in qualities for word in one.rare_words(recording.rows.height))):
+        lines.append(f"taken as readings: the rows marked {listed(rare)} (--missing WORD leaves them out)")
     if recording.entity_keys:
         lines.append("a series for each " + " and ".join(repr(names[key]) for key in recording.entity_keys))
         lines += _lookalikes(dict.fromkeys(" ".join(series.entity) for series in recording.series))
-    used = {*recording.keys, *recording.entity_keys, *recording.timeline.keys}
+    used = {*recording.keys, *recording.entity_keys, *timeline.keys, timeline.zone_key}
     if others := [name for key, name in names.items() if key not in used]:
         lines.append(f"not smoothed: {listed(others)}")
     if recording.newest_first:
         lines.append("the newest row comes first, so the file is taken from its end")
-    if recording.jumps_back:
+    if recording.is_shuffled:
+        lines.append("the rows are in no order, so they were smoothed in the order of time")
+    elif recording.jumps_back:
         lines.append(f"the time goes back {_counted(recording.jumps_back, 'time')}; the rows are not sorted")
     return lines
 

@@ -9,11 +9,12 @@ import polars as pl
 
 from ..jit import Floats
 from ..payloads.notation import EPOCH_RANGE, TICKS
-from . import clocks, dates, headings, leftovers, parts
+from . import clocks, dates, leftovers, parts, placing
 from .clocks import DAY, EXCEL_EPOCH, MINUTE, SECOND, SECONDS
 from .hints import DATE_ORDERS, FileError, Hints, TimeUnit
 from .names import is_date, is_index, is_part, is_time, listed, role, time_rank, unit_of, words
-from .sample import Sample, mostly
+from .sample import Sample
+from .spool import as_text
 from .timeline import Timeline
 
 _CLOCK = (
@@ -30,17 +31,19 @@ def find(sample: Sample, hints: Hints) -> Timeline:
         return Timeline()
     given, measured = sample.sheet.find_all(hints.time, "--time"), set(sample.sheet.find_all(hints.column, "--column"))
     free = given or [key for key in sample.names if key not in measured and len(sample.names) > 1]
+    zones = placing.zone_column(sample)
+    free = [key for key in free if key != zones] or free
     if hints.time_format:
         timeline = _formatted(sample, free, hints.time_format, bool(given))
     else:
         timeline = _lone(sample, free[0], hints) if given and hints.time_unit else _Search(sample, free, hints).run()
         leftovers.refuse(sample, timeline, [key for key in free if key not in timeline.keys], bool(given))
     if timeline.date:
-        timeline = _placed(timeline, sample, hints)
-    unread = timeline.read(sample.typed).is_null()
+        timeline = placing.placed(timeline, sample, hints, zones)
+    unread = timeline.read(sample.rows).is_null()
     if timeline.keys and (~unread).sum() * 2 < max(sample.filled[timeline.keys[0]], 1):
         rows = sample.rows.filter(unread).sort(pl.col(timeline.keys[0]).is_null(), "line")
-        line, *cells = rows.select("line", *timeline.keys).row(0)
+        line, cells = rows["line"][0], [as_text(rows[key])[0] for key in timeline.keys]
         raise FileError(
             f"line {line}: cannot read {' '.join(filter(None, cells))[:60]!r} as a time, in "
             f"{listed([sample.names[key] for key in timeline.keys])}: give its form with --time-format, as in "
@@ -59,26 +62,9 @@ def _formatted(sample: Sample, free: list[str], form: str, given: bool) -> Timel
     return next((one for one in tries if one.read(rows).count() * 2 > len(rows)), tries[0])
 
 
-def _placed(timeline: Timeline, sample: Sample, hints: Hints) -> Timeline:
-    """With its zone and the order of its dates."""
-    heading = " ".join(map(sample.heading, timeline.keys))
-    if not any(mostly(sample[key], r":\d\d.*(Z|[+-]\d\d:?\d\d)$") for key in timeline.clocks):
-        timeline = replace(timeline, zone=hints.timezone or headings.zone(heading))
-    if timeline.form or not timeline.date_cells(sample.rows).str.contains(dates.UNORDERED).any():
-        return timeline
-    if order := hints.date_order or headings.order(heading):
-        return replace(timeline, order=order)
-    chunks = sample.sheet.rows.chunks
-    days = (chunk.select("line", day=timeline.date_cells(chunk)) for chunk in chunks())
-    order, doubt = dates.find_order(days, lambda order: map(replace(timeline, order=order).read, chunks()))
-    if doubt and timeline.grain >= DAY:  # with no time of day it may be no date at all, but a version such as 1.2.10
-        raise FileError(doubt)
-    return replace(timeline, order=order, doubt=doubt)
-
-
 def _lone(sample: Sample, key: str, hints: Hints) -> Timeline:
     """A time in one column of numbers."""
-    if not hints.time_unit and mostly(sample[key], dates.READABLE):  # such as 2024013113
+    if not hints.time_unit and sample.mostly(key, dates.READABLE):  # such as 2024013113
         return Timeline((key,))
     notation = sample.notations([key])[key]
     counts, heading = notation.read(sample[key]).drop_nulls().to_numpy(), f"{sample.heading(key)} {notation.unit}"
@@ -106,8 +92,8 @@ class _Search:
         self._given = bool(hints.time)
         # Plain readings need no look at their text, which keeps wide files quick.
         plain = {key for key in free if sample.is_numeric(key) and sample.numbers(key)[0] < 1e7 and not self._given}
-        written = [key for key in free if sample.with_digits[key] and (key not in plain or self._rank(key))]
-        self._text = {key: dates.respelled(sample[key]) for key in written}
+        written = (key for key in free if sample.with_digits[key] and (key not in plain or self._rank(key)))
+        self._written = dict.fromkeys(written)
 
     def run(self) -> Timeline:
         """A column of whole moments is best; then a date with a time of day, or a count; then a date alone."""
@@ -115,7 +101,7 @@ class _Search:
         hours += [key for key in self._shaped(_DOTTED_CLOCK) if self._is_no_date(key, dated)]
         dated = [key for key in dated if key not in hours]
         days = [key for key in self._shaped(dates.ONLY_DAY) if key in dated]
-        moments = [key for key in dated if key not in days and self._text[key].n_unique() > 1]
+        moments = [key for key in dated if key not in days and self._sample.rows[key].n_unique() > 1]
         daily = [key for key in days if not self._sample.ties([key]).any() and not hours]
         if moments and max(map(self._rank, moments)) + 1 >= max(map(self._rank, daily), default=0):
             return self._refined(Timeline((self._best(moments),)))
@@ -136,7 +122,8 @@ class _Search:
             return self._count(counts)
         found = Timeline((self._best(days),)) if days else parts.find_date(self._sample, self._free)
         if hours := self._beside_date(hours, found.date) if found.date else self._without_date(hours, counts):
-            clock = clocks.written(self._text[key := self._best(hours)])
+            has_seconds = self._sample.mostly(key := self._best(hours), r"\d[:.h-]\d+[:.m-]\d")
+            clock = clocks.Clock(clocks.written, SECOND if has_seconds else MINUTE)
             found = replace(found, clocks={key: clock}, grain=clock.grain)
         found = self._refined(found, guess=not counts)
         counts = [key for key in counts if key not in found.keys]
@@ -165,8 +152,9 @@ class _Search:
         sample, first = self._sample, self._free[:1]
         if any(unit_of(self._names[key]) or sample.ties(hours).mean() > 0.5 for key in counts):
             return []
-        seconds = {key: clocks.written(sample[key]).read(sample[key]) for key in hours}
-        return [key for key in hours if self._rank(key) or key in first or parts.is_ordered(seconds[key])]
+        return [
+            key for key in hours if self._rank(key) or key in first or parts.is_ordered(clocks.written(sample[key]))
+        ]
 
     def _count(self, keys: list[str]) -> Timeline:
         return self._refined(_lone(self._sample, self._best(keys), self._hints))
@@ -175,21 +163,22 @@ class _Search:
         return parts.refine(self._sample, self._free, start, self._given, guess)
 
     def _shaped(self, pattern: str) -> list[str]:
-        return [key for key, cells in self._text.items() if mostly(cells, pattern)]
+        return [key for key in self._written if self._sample.mostly(key, pattern)]
 
     def _rank(self, key: str) -> int:
         return time_rank(self._names[key])
 
     def _is_no_date(self, key: str, dated: list[str]) -> bool:
         """18.05.20 may be a time of day."""
-        cells = self._text[key].filter(self._text[key].str.contains(_DOTTED_CLOCK))
-        has_a_date = any(self._text[other].n_unique() < cells.n_unique() for other in dated if other != key)
+        cells = dates.respelled(self._sample[key])
+        cells = cells.filter(cells.str.contains(_DOTTED_CLOCK))
+        has_a_date = any(self._sample[other].n_unique() < cells.n_unique() for other in dated if other != key)
         return has_a_date or max(dates.to_seconds(cells, order).count() for order in DATE_ORDERS) < 0.8 * len(cells)
 
     def _may_be_day(self, key: str) -> bool:
         """For numbers such as 20240131. One that never changes may be an id, unless a clock follows."""
         after = [one for one in parts.following(self._sample, key, self._free) if self._sample.is_whole(one, 0, 240000)]
-        changes = self._text[key].n_unique() > 1 or any(map(self._is_steady, after))
+        changes = self._sample[key].n_unique() > 1 or any(map(self._is_steady, after))
         return bool(self._rank(key)) or (changes and role(self._names[key]) == "measurement")
 
     def _is_surely_time(self, key: str) -> bool:
@@ -210,7 +199,7 @@ class _Search:
         if self._rank(key) or self._sample.sheet.rows.schema[key] == pl.Duration:
             return self._is_steady(key) or len(self._sample.numbers(key)) == 1
         leading = key == next(iter(self._names)) and (bool(_LEADING.fullmatch(name.lower())) or is_index(name))
-        if key in self._text and self._sample.is_numeric(key) and self._is_epoch(key) and role(name) != "counter":
+        if key in self._written and self._sample.is_numeric(key) and self._is_epoch(key) and role(name) != "counter":
             return leading or self._is_steady(key)
         return leading and self._is_steady(key) and self._sample.ties([key]).mean() < 0.99
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from ..inputs import as_floats
-from ..jit import Floats, Records
+from ..jit import Floats, Ints, Records
 from ..payloads.behaviour import HABIT, Prior, Verdict, observe_all, verdict
 from ..payloads.names import names_a_measurement
 from ..payloads.readings import Kind
@@ -18,10 +18,20 @@ _FEWEST_RISES = 2  # one alone is a step
 _RISES_PER_DIP = 8
 
 
+def by_column(numbers: pl.Series, width: int) -> Ints:
+    """A grid that numbers each row's cells, or each entity's series, from `width` times its own number."""
+    column = numbers.to_numpy(writable=True)[:, None]
+    return column if width == 1 else column * width + np.arange(width)
+
+
 def observe(habits: Records, entity: pl.Series, values: Floats) -> None:
     """Add rows of values, oldest first, to their habits, which are by entity and then by column."""
-    series = entity.to_numpy()[:, None] * values.shape[1] + np.arange(values.shape[1])
-    observe_all(habits, series.ravel(), as_floats(values.ravel(), "values"))
+    observe_all(habits, by_column(entity, values.shape[1]).ravel(), as_floats(values.ravel(), "values"))
+
+
+def is_shuffled(later: int, earlier: int) -> bool:
+    """Given how often the time moves on from one row to the next, and how often back."""
+    return bool(min(later, earlier) > max(2, (later + earlier) / 4))
 
 
 def direction(chunks: Iterable[pl.DataFrame], entities: int) -> tuple[int, int]:

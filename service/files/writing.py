@@ -11,6 +11,7 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
+from ..jit import Floats
 from .hints import FileError
 from .names import added_names, distinct, missing
 from .numbers import UNIT
@@ -75,8 +76,11 @@ def _defused(cells: pl.Series) -> pl.Series:
 
 def _write_typed(file: BinaryIO, form: str, names: list[str], recording: Recording, chunks: Iterator[Smoothed]) -> None:
     casts, parts = _casts(recording), []
+    dated = [key for key in recording.timeline.keys if key not in casts and _holds_moments(recording, key)]
     for number, rows in enumerate(chunks):
-        cells = [casts.get(key, lambda cells: cells)(rows.cells.get_column(key)) for key in recording.sheet.names]
+        typed = {key: cast(rows.cells.get_column(key)) for key, cast in casts.items()}
+        typed |= {key: _moments(rows.t) for key in dated}
+        cells = [typed[key] if key in typed else rows.cells.get_column(key) for key in recording.sheet.names]
         table = _table(cells + result_columns(rows.value, rows.flag), names)
         if form in PARQUET:
             parts.append(Path(str(recording.rows.folder), f"part{number}"))
@@ -89,14 +93,12 @@ def _write_typed(file: BinaryIO, form: str, names: list[str], recording: Recordi
 
 def _casts(recording: Recording) -> dict[str, Callable[[pl.Series], pl.Series]]:
     """For each column of text, a type that loses none of its cells."""
-    sheet, timeline = recording.sheet, recording.timeline
+    sheet = recording.sheet
     texts = [key for key in sheet.names if sheet.rows.schema[key] == pl.String]
     options: dict[str, list[Callable[[pl.Series], pl.Series]]] = {key: [_whole, _fraction] for key in texts}
     for key, notation in recording.notations.items():
         if key in options and not notation.unit:
             options[key] = [notation.read]
-    if timeline.on_calendar and len(timeline.keys) == 1 and timeline.keys[0] in options:
-        options[timeline.keys[0]].append(lambda cells: _moments(timeline.read(cells.to_frame())))
     for chunk in sheet.rows.chunks() if texts else ():
         for key, casts in options.items():
             cells = chunk.get_column(key)
@@ -104,6 +106,15 @@ def _casts(recording: Recording) -> dict[str, Callable[[pl.Series], pl.Series]]:
                 cast for cast in casts if not (lost := cast(cells).is_null()).any() or missing(cells.filter(lost)).all()
             ]
     return {key: casts[0] for key, casts in options.items() if casts}
+
+
+def _holds_moments(recording: Recording, key: str) -> bool:
+    """Whether this column's text is the whole time, and none of it is lost as one."""
+    rows, timeline = recording.sheet.rows, recording.timeline
+    if not timeline.on_calendar or timeline.keys != (key,) or rows.schema[key] != pl.String:
+        return False
+    pairs = zip(rows.chunks(), recording.rows.chunks(), strict=True)
+    return all(missing(cells[key].filter(read["t"].is_null())).all() for cells, read in pairs)
 
 
 def _number(pattern: str, kind: type, cells: pl.Series) -> pl.Series:
@@ -116,5 +127,5 @@ _whole = partial(_number, r"^-?(0|[1-9]\d*)$", int)
 _fraction = partial(_number, r"^-?((0|[1-9]\d{0,14})|\d+\.\d+)([eE][-+]\d+)?$", float)
 
 
-def _moments(seconds: pl.Series) -> pl.Series:
-    return pl.Series(np.round(seconds.to_numpy() * 1e6), nan_to_null=True).cast(int).cast(pl.Datetime("us", "UTC"))
+def _moments(seconds: Floats) -> pl.Series:
+    return pl.Series(np.round(seconds * 1e6), nan_to_null=True).cast(int).cast(pl.Datetime("us", "UTC"))

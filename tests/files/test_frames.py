@@ -141,3 +141,9 @@ def test_columns_keep_their_levels():
 def test_a_bare_time_of_day_that_wraps_is_not_sorted():
     frame = pd.DataFrame({"time": ["00:00", "06:00", "12:00", "18:00"] * 100, "v": np.arange(400.0)})
     assert_array_equal(planish.smooth_frame(frame, "3")["v_smooth"], frame["v"])
+
+
+def test_a_typed_date_takes_the_time_beside_it():
+    times = pd.date_range("2026-03-14", periods=400, freq="17min") + pd.to_timedelta(SECONDS, "s")
+    frame = pd.DataFrame({"date": times.normalize(), "time": times.time, "hall": HALL})
+    assert_array_equal(planish.smooth_frame(frame)["hall_smooth"], planish.smooth(times, HALL))

@@ -65,6 +65,8 @@ def test_the_user_may_name_a_marker(run, cell, option):
         ("Quality", 1, 0),
         ("quality", "Good", "Bad_NotConnected"),
         ("Status", "OK", "Invalid"),
+        ("Status", "OK", "ERROR"),
+        ("status", "", "err_timeout"),
         ("invalid", 0, 1),
     ],
 )
@@ -90,3 +92,30 @@ def test_each_column_may_have_its_own_quality(run, header):
 def test_other_codes_void_nothing(run, heading, usual, rare):
     rows = [(t, rare if row in OUT else usual) for row, t in enumerate(LEVELS[:, 0])]
     assert missing(run(table(rows, f"time,T,{heading}")), "T") == []
+
+
+@pytest.mark.parametrize("row", [0, 30, 59])
+@pytest.mark.parametrize("marker", [-9999, 999.9, -127])
+def test_a_familiar_number_need_not_last(run, marker, row):
+    cells = LEVELS.astype(object)
+    cells[row, 0] = marker
+    assert missing(run(table(cells), "--pipeline", "H"), "T") == [row]
+
+
+def test_a_marker_is_judged_by_its_own_sensors_readings(run):
+    rows = [(name, y) for row, (t, _, co) in enumerate(LEVELS) for name, y in (("a", t - 9), ("b", co))]
+    rows[40], rows[41] = ("a", 999), ("b", 999)
+    assert missing(run(table(rows, "time,sensor,v")), "v") == [40]
+
+
+def test_a_humidity_may_stand_at_another_columns_marker(run):
+    cells = with_marker(99.9, slice(2))
+    cells[:, 1] = np.minimum(LEVELS[:, 1] + 29.5, 99.9)
+    done = run(table(cells))
+    assert (missing(done, "T"), missing(done, "RH")) == (OUT, [])
+
+
+def test_a_rare_status_is_pointed_out_and_may_be_called_missing(run):
+    content = table([(t, "Timeout" if row in OUT else "OK") for row, t in enumerate(LEVELS[:, 0])], "time,T,Status")
+    assert "taken as readings: the rows marked 'Timeout' (--missing" in run(content).said
+    assert (missing(run(content), "T"), missing(run(content, "--missing", "timeout"), "T")) == ([], OUT)

@@ -141,6 +141,7 @@ def test_a_zone_applies_only_to_times_that_name_none(source):
         ("t,v\n24/01/15 10:00,1\n24/01/16 11:00,2\n", "ambiguous", "--date-order ymd"),
         ("t,v\n13/01/2024,1\n01/14/2024,2\n", "'01/14/2024' on line 3", "--date-order mdy"),
         ("t;v\n1;1,234\n2;1,250\n", "line 2: the comma in '1,234'", "--decimal comma"),
+        ("t;v\n1;1.044\n2;995\n3;1.002\n", "line 2: the point in '1.044'", "--decimal comma"),
         ("from,to,v\n2024-01-01,2024-01-02,1\n2024-01-02,2024-01-03,2\n", "'from' and 'to'", "--time to"),
         ("time,v\n3 Mär 24,1\n4 Mär 24,2\n", "line 2: cannot read '3 Mär 24'", "--time none"),
         ("time,v\n2024-01-13 1:00 em,1\n2024-01-13 2:00 em,2\n", "cannot read", "--time none"),

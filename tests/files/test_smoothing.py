@@ -157,3 +157,24 @@ def test_a_rate_starts_at_the_second_reading(run, source):
 def test_numbers_under_any_name_may_part_rows_that_share_a_time(run):
     rows = [(t, probe, y) for t, *pair in zip(T, HALL, CELLAR, strict=True) for probe, y in enumerate(pair, 1)]
     assert_array_equal(run(text("time,sonde,v", rows)).values("v")[1::2], planish.smooth(T, CELLAR))
+
+
+@pytest.mark.parametrize("key", ["room", "Raum"])
+def test_rows_in_no_order_are_smoothed_in_the_order_of_time(run, small_chunks, source, key):
+    rows = [(t, room, y) for t, *pair in zip(T, HALL, CELLAR, strict=True) for room, y in zip("ab", pair, strict=True)]
+    order = np.random.default_rng(0).permutation(len(rows))
+    done = run(text(f"time,{key},v", [rows[row] for row in order]), "--plot", source.with_suffix(".png"))
+    assert_array_equal(done.values("v"), planish.smooth(T, np.column_stack([HALL, CELLAR])).ravel()[order])
+
+
+def test_an_entity_may_be_named_only_on_its_first_row(run, small_chunks):
+    blocks = (("hall", HALL), ("cellar", CELLAR))
+    rows = [(name * int(t == T[0]), t, y) for name, column in blocks for t, y in zip(T, column, strict=True)]
+    done = run(text("room,time,v", rows))
+    assert_array_equal(done.values("v"), [*planish.smooth(T, HALL), *planish.smooth(T, CELLAR)])
+    assert done["room"] == [row[0] for row in rows]
+
+
+def test_a_few_rows_without_a_time_get_none(run):
+    done = run(text("time,v", [("" if row % 10 == 5 else t, 1.5) for row, t in enumerate(T)]))
+    assert set(done["v_flag"][5::10]) == {"unreadable"}

@@ -1,7 +1,10 @@
 """Whatever looks like part of the time is read as that, or the refusal names it."""
 
+import re
 import socket
 from datetime import UTC, datetime, timedelta
+from itertools import product
+from zoneinfo import ZoneInfo
 
 import polars as pl
 import pytest
@@ -203,7 +206,7 @@ def test_a_count_wins_over_a_coarser_part(source):
 def test_one_date_that_reads_two_ways_stops_only_what_needs_the_day(run, source):
     content = "time,v\n04/03/2025 10:00,1.5\n04/03/2025 10:10,2.5\n04/03/2025 11:00,2.0\n"
     assert run(content).table == run(content, "--date-order", "mdy").table
-    assert "reads two ways" in run(content, "-o", out := source.with_suffix(".parquet")).said
+    assert "no smoothed value depends on it" in run(content, "-o", out := source.with_suffix(".parquet")).said
     assert pl.read_parquet(out)["time"][0] == "04/03/2025 10:00"
     with socket.create_server(("127.0.0.1", 0)) as unused:
         broker = f"mqtt://127.0.0.1:{unused.getsockname()[1]}"
@@ -239,3 +242,110 @@ def test_numbers_that_come_once_each_day_name_series_and_not_hours(run):
     done = run(f"date,plot,v\n{rows}")
     assert (done.smoothed, done["v_smooth"]) == (["v"], done["v"])
     assert "time from 'date'\n" in done.said
+
+
+BERLIN = ZoneInfo("Europe/Berlin")
+CHANGES = [datetime(2025, 3, 29, 20, tzinfo=UTC), datetime(2025, 10, 25, 20, tzinfo=UTC)]
+
+
+def all_times(source, content, **hints):
+    source.write_text(content, "utf-8")
+    with open_recording(source, Hints(**hints)) as recording:
+        assert [recording.sheet.names[key] for key in recording.keys] == ["v"]
+        return [t for chunk in recording.rows.chunks() for t in chunk["t"]]
+
+
+def in_berlin(header, line, times):
+    def cells(row, t):
+        east = int(t.astimezone(BERLIN).utcoffset().total_seconds())
+        offsets = {"hours": east // 3600, "minutes": east // 60, "seconds": east, "west": -east // 60}
+        return {"utc": t, "t": t.astimezone(BERLIN), "y": 20 + row * 7 % 11 / 10, **offsets}
+
+    return "\n".join([header, *(line.format(**cells(row, t)) for row, t in enumerate(times))])
+
+
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [
+        ("time,utc_offset,v", "{t:%F %T},+0{hours}:00,{y}"),
+        ("time,v,x", "{t:%F %T},{y},+0{hours}:00"),
+        ("Date,Time,Zone,v", "{t:%F,%T},UTC+{hours},{y}"),
+        ("Date,Time,UTC offset,v", "{t:%F,%T},0{hours}:00,{y}"),
+        ("time,tz,v", "{t:%F %T,%z},{y}"),
+        ("time,tz_cd,v", "{t:%F %T,%Z},{y}"),
+        ("time,timezone,v", "{t:%F %T},Europe/Berlin,{y}"),
+        ("time,gmtoffset,v", "{t:%F %T},{seconds},{y}"),
+        ("time,offset,v", "{t:%F %T},{hours},{y}"),
+        ("time,UTC offset (min),v", "{t:%F %T},{minutes},{y}"),
+        ("time,timezoneOffset,v", "{t:%F %T},{west},{y}"),
+        ("time,timezone,v", "{utc:%F %T},UTC+0{hours}00,{y}"),
+        ("time_utc,timezone,v", "{utc:%F %T},UTC+{hours},{y}"),
+        ("time,timezone,v", "{t:%FT%T%z},Europe/Berlin,{y}"),
+        ("time,v", "{t:%F %T %Z},{y}"),
+        ("time,v", "{t:%a %b %d %T %Z %Y},{y}"),
+        ("time (Europe/Berlin),v", "{t:%F %T},{y}"),
+    ],
+)
+def test_times_run_on_where_the_clocks_change(source, header, line):
+    for start, step in product(CHANGES, (QUARTERS, HOURS)):
+        times = [start + step * row for row in range(40)]
+        for way in (times, times[::-1]):
+            assert all_times(source, in_berlin(header, line, way)) == [t.timestamp() for t in way]
+
+
+def test_a_steady_offset_counts_only_under_a_name_that_says_so(source):
+    times = [START + HOURS * row for row in range(5)]
+    for heading, shift in (("utc_offset", 0), ("offset", 7200)):
+        content = in_berlin(f"time,{heading},v", "{t:%F %T},{hours},{y}", times)
+        assert all_times(source, content, column=["v"]) == [t.timestamp() + shift for t in times]
+
+
+@pytest.mark.parametrize(
+    ("header", "line", "cause"),
+    [("time,timezone,v", "{t:%F %T},Pacific,{y}", "'timezone', 'Pacific'"), ("time,v", "{t:%F %T} CST,{y}", "CST")],
+)
+def test_an_unknown_zone_is_named_and_not_taken_for_utc(run, source, header, line, cause):
+    content, out = in_berlin(header, line, [START, START + HOURS]), source.with_suffix(".parquet")
+    assert re.search(f"{cause}.*--timezone", run(content, "-o", out).said)
+    assert pl.read_parquet(out)["time"].dtype == pl.String
+    run(content, "-o", out, "--timezone", "Europe/Berlin")
+    assert pl.read_parquet(out)["time"][0] == START
+
+
+@pytest.mark.parametrize("step", [QUARTERS, 6 * HOURS])
+@pytest.mark.parametrize(("form", "hints"), [("%T", {}), ("%I:%M %p", {}), ("%H_%M", {"time_format": "%H_%M"})])
+def test_a_bare_clock_runs_on_past_midnight(source, small_chunks, form, hints, step):
+    times = [START + step * row for row in range(150)]
+    for way in (times, times[::-1]):
+        found = all_times(source, written("time,v", f"{{t:{form}}},{{y}}", way), **hints)
+        assert [t - found[0] for t in found] == [(t - way[0]).total_seconds() for t in way]
+
+
+def test_a_late_row_at_midnight_is_no_new_day(source):
+    clocks = ["23:59:40", "23:59:50", "00:00:00", "23:59:55", "00:00:10", "00:00:20"]
+    found = all_times(source, "time,v\n" + "".join(f"{clock},1.5\n" for clock in clocks))
+    assert [t - 86400 for t in found] == [-20, -10, 0, -5, 10, 20]
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "other"),
+    [
+        ("Date,Time,v", "{t:%d/%m/%Y,%H:%M}", ",{t:%H:%M}"),
+        ("", "{t:%F,%T}", ",{t:%T}"),
+        ("Year,Month,Day,Hour,v", "{t:%Y,%m,%d,%H}", ",,,{t:%H}"),
+        ("time,v", "{t:%F %H:%M}", "{t:%H:%M}"),
+    ],
+)
+def test_a_date_may_stand_only_on_its_first_row(source, small_chunks, header, first, other):
+    times = [START + HOURS * row for row in range(150)]
+    rows = [(other if row and t.hour else first).format(t=t) + f",{row % 7}.5" for row, t in enumerate(times)]
+    source.write_text("\n".join([header, *rows]))
+    with open_recording(source, Hints()) as recording:
+        assert [t for chunk in recording.rows.chunks() for t in chunk["t"]] == [t.timestamp() for t in times]
+
+
+@pytest.mark.parametrize("midnight", ["T00:00:00.000Z", " 12:00:00 AM"])
+def test_a_date_at_midnight_takes_the_time_beside_it(source, midnight):
+    times = [START + HOURS * row for row in range(60)]
+    content = written("Date,Time,v", f"{{t:%F}}{midnight},{{t:%T}},{{y}}", times)
+    assert read(source, content) == [t.timestamp() for t in times]
