@@ -3,8 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -78,15 +77,11 @@ class Notices:
             where = "".join(f" {text!r}" for text in (notice.topic, notice.field) if text)
             log.warning("%s%s: %s (%d so far)", reason, where, printable(notice.why), self.refused[reason])
 
-    @contextmanager
-    def surviving_bugs(self, messages: int) -> Iterator[None]:
+    def survive_bug(self, error: Exception, messages: int) -> None:
         """The same input would come again after a restart, so a crash here would stop every later start too."""
-        try:
-            yield
-        except Exception as error:
-            if not self.refused["bug"]:
-                log.exception("the engine failed")
-            self.refuse("bug", "", f"a batch was cut short by {error!r}", count=messages)
+        if not self.refused["bug"]:
+            log.error("the engine failed", exc_info=error)
+        self.refuse("bug", "", f"a batch was cut short by {error!r}", count=messages)
 
     def skip(self, topic: str, why: str, field: str = "") -> None:
         """Something other than a reading is left undone on purpose."""

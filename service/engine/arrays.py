@@ -28,8 +28,9 @@ class Array(msgspec.Struct, array_like=True):
     data: memoryview
 
     @classmethod
-    def of(cls, column: Records, rows: Ints | slice = slice(None)) -> "Array":
-        return cls(_describe(column.dtype), column.shape[1:], as_bytes(column)[rows].data)
+    def of(cls, column: Records, rows: Ints | None = None) -> "Array":
+        data = memoryview(column.tobytes()) if rows is None else as_bytes(column)[rows].data
+        return cls(_describe(column.dtype), column.shape[1:], data)
 
     def read(self) -> Records:
         return np.frombuffer(self.data, _described(self.fields)).reshape(-1, *self.row_shape)

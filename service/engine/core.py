@@ -1,6 +1,7 @@
 """Messages and the time in, publications out."""
 
 import math
+import struct
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -36,6 +37,7 @@ _GRACE = 2.0  # seconds after connecting, for the backlog to arrive
 _MOST_PER_TICK = 2000  # series in one group, so that a tick is never long
 _DAY = 86400.0
 _CROWDED = 0.9  # of the series limit; from here on a day of idleness is enough for eviction
+_NO_SERIES: Ints = np.empty(0, np.int64)
 _AVAILABILITY = {Presence.ONLINE.value: b"online", Presence.OFFLINE.value: b"offline"}
 
 
@@ -67,7 +69,7 @@ class Engine:
         self.disconnected_seconds = 0.0
         self._now = 0.0
         self._facts = Facts(0.0, 0.0)
-        self._touched = np.empty(0, np.int64)  # the series that the latest call read or timed out
+        self._touched = _NO_SERIES  # the series that the latest call read or timed out
         self._published: list[Publications] = []  # by the call under way
         self.directory.before_revision, self.directory.evict = self.reader.hand_over, self._evict_now
         self._discovery = None
@@ -103,24 +105,26 @@ class Engine:
 
     def handle(self, event: Batch | Timer, publish: bool = True) -> list[Publications]:
         """Make the call that an event stands for. A fault in it is reported, not raised."""
-        with self._notices.surviving_bugs(len(event) if isinstance(event, Batch) else 1):
+        try:
             if isinstance(event, Batch):
                 return self.process(event, publish)
             if event.method == "tick":
                 return self.tick(event.now)
             self.resume(event.now)
+        except Exception as error:
+            self._notices.survive_bug(error, len(event) if isinstance(event, Batch) else 1)
         return []
 
     def process(self, batch: Batch, publish: bool = True) -> list[Publications]:
         """Take in messages. With `publish=False` the state moves on just the same, but nothing is returned."""
-        self._begin(batch.arrivals[-1] if batch else self._now)
+        self._begin(batch.arrivals[-1] if batch.arrivals else self._now)
         self._published = []
         if self._mirror:
             self._mirror.parts.clear()
         readings = self.reader.read(batch, partial(self._take_early, batch, publish))
         self._facts.learnt = self.reader.learnt()
         if len(readings):
-            self._take(batch, publish, readings, 0, len(batch))
+            self._take(batch, publish, readings, 0, len(batch.topics))
         if self._mirror and self.reader.traces and publish:
             self._published += self._mirror.publish(batch, self.reader.traces)
         is_redescribed = bool(self._facts.learnt) and self.withdrawal.notice()
@@ -242,8 +246,10 @@ class Engine:
             if facts.outcomes:
                 outcomes = facts.outcomes.read_as(OUTCOME)
                 touched = np.array([numbers[serial] for serial in outcomes["serial"].tolist()])
-                with self._notices.surviving_bugs(len(touched)):
+                try:
                     self._filter_again(touched, facts)
+                except Exception as error:
+                    self._notices.survive_bug(error, len(touched))
                 impose_outcomes(directory.groups_of(touched), touched, outcomes)
             if facts.evicted:
                 self._forget(np.array([numbers[serial] for serial in facts.evicted]))
@@ -285,17 +291,17 @@ class Engine:
                 group.sources[row] = replace(source, private=True)
 
     def _begin(self, now: float) -> Facts:
-        self._now, self._touched = now, self._touched[:0]
+        self._now, self._touched = now, _NO_SERIES
         self._facts = Facts(now, self.disconnected_seconds)
         self.directory.added, self.directory.archive.now = self._facts.added, now
         return self._facts
 
     def _take(self, batch: Batch, publish: bool, readings: Records, first: int, end: int) -> None:
-        arrivals = np.fromiter(batch.arrivals[first:end], np.float64, end - first)
+        arrivals = memoryview(struct.pack(f"{end - first}d", *batch.arrivals[first:end]))
         flags = bytes(batch.qos[first:end]), bytes(batch.retained[first:end])
-        self._facts.readings = Readings(Array.of(readings), arrivals.data, *flags, first)
+        self._facts.readings = Readings(Array.of(readings), arrivals, *flags, first)
         self._touched = readings["series"].copy()
-        self._published += self._take_in(readings, self._facts.readings, publish)
+        self._published += self._take_in(readings, self._touched, self._facts.readings, publish)
 
     def _take_early(self, batch: Batch, publish: bool, readings: Records) -> None:
         first, end = int(readings["message"][0]), int(readings["message"][-1]) + 1
@@ -317,21 +323,22 @@ class Engine:
         if journalled := facts.readings:
             readings = journalled.values.read_as(READING)
             readings["series"] = numbers
-            self._take_in(readings, journalled, publish=False)
+            self._take_in(readings, numbers, journalled, publish=False)
         else:
             for group, rows in self.directory.by_group(numbers):
                 (self._let_out if facts.ended else self._time_out)(group, rows)
 
-    def _take_in(self, readings: Records, batch: Readings, publish: bool) -> list[Publications]:
+    def _take_in(self, readings: Records, numbers: Ints, batch: Readings, publish: bool) -> list[Publications]:
+        """`numbers` are the readings' series."""
         directory, count, published = self.directory, len(readings), []
         if directory.before_change:
-            directory.before_change(readings["series"])
+            directory.before_change(numbers)
         arrivals = np.frombuffer(batch.arrivals).copy()
         messages = arrivals, np.frombuffer(batch.qos, np.uint8), np.frombuffer(batch.retained, np.uint8)
         if self._mirror:
             reflections = Reflections.blank(readings["message"] + batch.first)
             self._mirror.parts += [reflections] if publish else []
-        for group in directory.groups_of(readings["series"]):
+        for group in directory.groups_of(numbers):
             samples = columns_for(group.pipeline.admit(readings["value"].copy()))
             state, changes = (group.statuses, group.series, group.marks), np.empty((count, 2), np.int64)
             away = self.disconnected_seconds

@@ -3,6 +3,7 @@
 import math
 
 LARGE = 256  # messages, beside which the fixed cost is small
+DENSE = 8  # messages in a batch, from which the next is so near that waking for it costs more than it gains
 PAUSE = 0.06  # seconds without a batch, after which a message is answered at once
 
 _MEMORY = 0.1  # seconds over which the rate is measured

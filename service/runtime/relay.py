@@ -16,7 +16,7 @@ from ..transport.inbox import Received
 from ..transport.states import State
 from .acknowledger import Acknowledger
 from .lag import LagWatch
-from .pacing import LARGE, PAUSE, Pacer
+from .pacing import DENSE, LARGE, PAUSE, Pacer
 from .roles import Recording
 from .subscriber import Subscriber
 
@@ -63,9 +63,7 @@ class Relay:
                 await connection.publish()
                 raise BrokerError("more QoS 1 input came than fits in memory; connecting again to fetch the rest")
             else:
-                await connection.wait(min(_LONGEST_SLEEP, max(0, recorder.engine.next_timer - time.time())))
-                if not connection.inbox and not connection.fault and self._gate.is_set():
-                    self._tick_if_due()
+                await self._rest()
 
     async def drain(self) -> None:
         """Take in and acknowledge what has arrived so far, without waiting for the broker."""
@@ -103,6 +101,17 @@ class Relay:
             else:
                 return has_room
 
+    async def _rest(self) -> None:
+        """Until input comes, or a timer runs out."""
+        connection = self._connection
+        if connection.is_gathering:
+            await connection.wait()
+        else:
+            patience = self._acknowledger.mind_silence()
+            await connection.wait(min(_LONGEST_SLEEP, patience, max(0, self._recorder.engine.next_timer - time.time())))
+        if not connection.inbox and not connection.fault and self._gate.is_set():
+            self._tick_if_due()
+
     async def _step(self, has_gathered: bool) -> bool:
         """Either let input gather, and return True, or relay a batch."""
         connection, started = self._connection, time.monotonic()
@@ -112,9 +121,11 @@ class Relay:
             waited = time.time() - next(iter(connection.inbox)).arrivals[0]
             await self._gather(min(max(patience - waited, 0), patience))
             return True
-        self._pacer.note_batch(self._relay_batch(), started)
+        self._pacer.note_batch(count := self._relay_batch(), started)
         may_gather = not connection.inbox and self._acknowledger.room >= LARGE
-        connection.gather_next(self._pacer.patience(0, started) if may_gather else 0, within=PAUSE)
+        connection.gather_next(
+            self._pacer.patience(0, started) if may_gather else 0, within=0 if count >= DENSE else PAUSE
+        )
         if not connection.inbox:
             self._tick_if_due()
         if time.monotonic() - started > _SLOW_BATCH:

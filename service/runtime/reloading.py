@@ -63,7 +63,8 @@ class Reloader:
         seen = self._version
         while not self._hung_up.is_set():
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._hung_up.wait(), _LOOK if self._config else None)
+                async with asyncio.timeout(_LOOK if self._config else None):
+                    await self._hung_up.wait()
             before, seen = seen, self._file_version()
             if before == seen != self._version:
                 break

@@ -4,14 +4,15 @@ Each entry says how many outputs those can be at most, its headroom. After a cut
 """
 
 from collections import deque
-from typing import NamedTuple
+
+import msgspec
 
 from .syncer import Syncer
 
 LEAST_HEADROOM = 10_000
 
 
-class _Mark(NamedTuple):
+class _Mark(msgspec.Struct):
     position: int
     outputs: int  # made so far
     headroom: int

@@ -89,7 +89,7 @@ class Journal:
         if not self._path.exists():
             raise Damaged(f"{self._path.name} is missing")
         self._file = self._path.open("r+b", buffering=0)
-        self._unsynced: dict[Path, None] = {}  # an ordered set
+        self._unsynced: list[Path] = []
 
     @property
     def is_empty(self) -> bool:
@@ -100,7 +100,7 @@ class Journal:
         later = [path for path in self._files() if path > self._path]
         while True:
             yield from self._read_file(power_was_cut)
-            self._unsynced |= dict.fromkeys([self._path, self._folder])
+            self._unsynced += self._path, self._folder
             if not later or later[0] != journal_file(self._folder, self.position):
                 break
             self._open(later.pop(0))
@@ -108,26 +108,30 @@ class Journal:
             raise Damaged(f"{later[0].name} does not follow on from {self._path.name}")
         for path in later:
             path.unlink()
-        self._file.truncate(self.size)
+        self._file.truncate(self._file.seek(self.size))
 
     def append(self, entry: Entry) -> None:
         """After a failure, append the same entry again."""
         blob = lz4.block.compress(_encoder.encode(entry))  # far cheaper than writing the bytes that it saves
         framed, written = _FRAME.pack(len(blob), _checksum(blob, self.position + 1)) + blob, 0
-        self._file.seek(self.size)
-        while written < len(framed):
-            written += self._file.write(framed[written:])
+        try:
+            while written < len(framed):
+                written += self._file.write(framed[written:])
+        except OSError:
+            self._file.seek(self.size)
+            raise
         self.position, self.size = self.position + 1, self.size + written
-        self._unsynced[self._path] = None
+        if self._path not in self._unsynced:
+            self._unsynced.append(self._path)
 
     def take_unsynced(self) -> list[Path]:
-        paths, self._unsynced = list(self._unsynced), {}
+        paths, self._unsynced = list(dict.fromkeys(self._unsynced)), []
         return paths
 
     def start_file(self) -> None:
         create_privately(path := journal_file(self._folder, self.position))
         self._open(path)
-        self._unsynced |= dict.fromkeys([path, self._folder])
+        self._unsynced += path, self._folder
 
     def trim(self, saved: int) -> None:
         """Delete what a snapshot at this position makes needless."""

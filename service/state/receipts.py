@@ -9,8 +9,6 @@ from operator import invert
 from typing import BinaryIO
 from zlib import crc32
 
-import numpy as np
-
 from ..engine.facts import Facts
 from ..messages import Batch
 from .journal import Awaited, Progress, Receipt
@@ -29,14 +27,17 @@ def receipt_for(
     """A payload that gave no reading, or has a secret beside one, is left out of its digest: it could be guessed."""
     if not any(packet_ids):
         return None
-    payloads, gave_readings = batch.payloads, np.zeros(len(batch), bool)
+    payloads = batch.payloads
+    gave_readings: set[int] = set()
     for part in (*facts.earlier, facts) if facts else ():
-        if part.readings:
-            gave_readings[part.readings.first + part.readings.values.read()["message"]] = True
-    if secret_topics:
-        gave_readings &= [topic not in secret_topics for topic in batch.topics]
-    if not gave_readings.all():
-        payloads = [payload if used else b"" for payload, used in zip(payloads, gave_readings.tolist(), strict=True)]
+        if readings := part.readings:
+            places = readings.values.read()["message"].tolist()
+            gave_readings.update(map(readings.first.__add__, places) if readings.first else places)
+    if len(gave_readings) < len(payloads) or (secret_topics and not secret_topics.isdisjoint(batch.topics)):
+        payloads = [
+            payloads[place] if place in gave_readings and topic not in secret_topics else b""
+            for place, topic in enumerate(batch.topics)
+        ]
     found = digests(compress(batch.topics, packet_ids), compress(payloads, packet_ids))
     return Receipt(list(filter(None, packet_ids)), list(found))
 

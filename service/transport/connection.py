@@ -84,7 +84,7 @@ class Connection(asyncio.Protocol):
         self._resends = Resends() if client.keeps_session and not self.is_mqtt5 else None
         self._transport: asyncio.Transport | None = None
         self._socket: socket.socket | None = None  # a copy: the loop's own stand-in is slow to use
-        self._is_local = self._is_gathering = self.has_gathered = False
+        self._is_local = self.is_gathering = self.has_gathered = False
         self._gathered: list[bytes] = []
         self._next_gathering = 0.0, 0.0  # how long, and until when it may start
         self._waiters: list[asyncio.Future[None]] = []
@@ -93,6 +93,8 @@ class Connection(asyncio.Protocol):
         self._acknowledged = self._proved = self._mark = self._requests = 0
         self._heard, self._hello = self._loop.time(), b""
         self._watchdog: asyncio.TimerHandle | None = None
+        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm_due = math.inf
 
     async def open(self, will: Will | None, patience: float) -> None:
         settings, self.will = self.settings, will
@@ -194,27 +196,28 @@ class Connection(asyncio.Protocol):
     async def gather(self, seconds: float) -> None:
         """Let input pile up, because many small reads cost more than a large one; then read it."""
         self._start_gathering(seconds)
-        while self._is_gathering:
+        while self.is_gathering:
             await self.wait()
 
     def gather_next(self, seconds: float, within: float) -> None:
-        """If anything arrives soon, `gather` from then on. That spares waking the caller for it."""
+        """If anything arrives soon, `gather` from then on; or from now, if `within` is 0 or answers are about to."""
         self.has_gathered, self._next_gathering = False, (seconds, self._loop.time() + within)
+        if seconds and (not within or self.outbox.in_flight) and self.outbox.sent == self.outbox.added:
+            self._start_gathering(seconds)
 
     async def wait(self, timeout: float = math.inf) -> None:
-        """Until there may be something new to do. Raises once the connection is lost."""
+        """Until there may be something new to do, or input has gathered. Raises once the connection is lost."""
         if self.fault:
             raise self.fault
-        if not self._is_gathering:
+        if not self.is_gathering:
             self._prompt_broker()
             self._read(self.is_writable or not self.inbox.is_full)
+            if (due := self._loop.time() + timeout) < self._alarm_due:  # or an earlier alarm will do
+                if self._alarm:
+                    self._alarm.cancel()
+                self._alarm, self._alarm_due = self._loop.call_later(timeout, self._ring), due
         self._waiters.append(waiter := self._loop.create_future())
-        timer = self._loop.call_later(timeout, self.wake) if timeout < math.inf else None
-        try:
-            await waiter
-        finally:
-            if timer:
-                timer.cancel()
+        await waiter
 
     async def listen(self, seconds: float) -> None:
         """Keep reading for this long. Raises once the connection is lost."""
@@ -256,19 +259,24 @@ class Connection(asyncio.Protocol):
             self._take_gathered()
         elif seconds and self._heard < latest:
             self._start_gathering(seconds)
-        elif not self._is_gathering:
+        elif not self.is_gathering:
             self._take_gathered()
+
+    def _ring(self) -> None:
+        self._alarm, self._alarm_due = None, math.inf
+        self.wake()
 
     def _start_gathering(self, seconds: float) -> None:
         self._next_gathering = 0.0, 0.0
-        if not self._is_gathering:
-            self._is_gathering = True
-            self._read(self.outbox.sent < self.outbox.added)
+        if not self.is_gathering:
+            self.is_gathering = True
+            self._wake_for(1 if self.outbox.sent < self.outbox.added else _LARGE_READ)
             lead = 0 if self._is_local else min(max(self.round_trip, TIMER_STEP), seconds / 2)
             self._loop.call_later(seconds - lead, self._read_gathered, lead)
 
     def _read_gathered(self, lead: float) -> None:
         """The first read lets the broker send what it has held back, which needs `lead` to arrive."""
+        self._wake_for(1)
         self._prompt_broker()
         self._read(not self.inbox.holds_a_batch)
         self._loop.call_later(lead, self._end_gathering, 2)
@@ -277,7 +285,7 @@ class Connection(asyncio.Protocol):
         if reads:  # the loop looks at the socket once in each turn
             self._loop.call_soon(self._end_gathering, reads - 1)
             return
-        self._is_gathering = False
+        self.is_gathering = False
         self._take_gathered()
         self.has_gathered = bool(self.inbox)
         self.wake()
@@ -392,6 +400,11 @@ class Connection(asyncio.Protocol):
         if self._socket and sys.platform == "linux":
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
+    def _wake_for(self, least_bytes: int) -> None:
+        """Cheaper than to pause reading, after which the loop is still woken once."""
+        if self._socket and sys.platform == "linux":
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, least_bytes)
+
     def _read(self, wanted: bool) -> None:
         if self._transport and wanted != self.is_reading:
             self.is_reading = wanted
@@ -413,8 +426,8 @@ class Connection(asyncio.Protocol):
         self.fault = fault
         self.publisher.stop()
         self._happened(Event.ENDED)
-        if self._watchdog:
-            self._watchdog.cancel()
+        for timer in filter(None, (self._watchdog, self._alarm)):
+            timer.cancel()
         if self._transport:
             self._transport.abort()
             self._transport = None

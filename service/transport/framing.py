@@ -1,7 +1,6 @@
 """Between a stream of bytes and MQTT packets."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 import msgspec
 
@@ -18,7 +17,7 @@ _decode = msgspec.msgpack.Decoder().decode
 _encode = msgspec.msgpack.Encoder().encode
 
 
-class Run(NamedTuple):
+class Run(msgspec.Struct):
     """Packets in a row that are all messages, or acceptances of ours."""
 
     messages: Received
