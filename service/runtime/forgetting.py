@@ -74,6 +74,7 @@ class Forgetting:
         self._settings: EngineSettings = settings
         self._client_id = client_id
         self._stored: tuple[Store, Recorder] | None = None
+        self._has_store = False
         self._topics: dict[str, None] = {}  # to clear, in order
 
     @asynccontextmanager
@@ -107,23 +108,31 @@ class Forgetting:
         retained = await self._retained_under([f"{OWN_PREFIX}/#", f"{prefix}/#", f"{home}/sensor/+/config"])
         instances = {match[1] for topic in retained if (match := _PREFIX.fullmatch(topic))}
         sharing = {name for name in instances if _overlap(prefix, retained[f"{OWN_PREFIX}/{name}/prefix"])}
-        client_id = self._client_id or _the_only_one(sharing, retained)
+        client_id = self._client_id or (_the_only_one(sharing, retained) if self._broker.announce else "")
         # Another instance tells its prefix but not its templates, so those prove nothing unless we are alone.
-        routes = Routes(self._settings).all if instances <= {client_id} else []
-        ours = [f"{prefix}/#"] if sharing <= {client_id} else []
-        for route in routes:
-            ours += route.template.filters(route.rule.topic, has_fields=True) if route.template.text else ()
-        self.outputs |= set(filter(self._is_chosen, [*_announced(retained, client_id), *_available(retained, ours)]))
+        every_route = Routes(self._settings).all
+        routes = every_route if instances <= {client_id} else []
+        usual = [route for route in every_route if not route.template.text and sharing <= {client_id}]
+        ours = {text for one in (*routes, *usual) for text in one.template.filters(one.rule.topic, has_fields=True)}
+        self.outputs |= set(filter(self._is_chosen, _announced(retained, client_id)))
+        unknown = set(filter(self._is_chosen, _available(retained, ours))) - self.outputs
+        if not self._has_store:
+            self.outputs |= unknown
+        elif unknown:  # an instance need not announce itself
+            self.remarks.append(
+                f"{len(unknown)} series that the store does not know, such as {min(unknown)}, were left alone. "
+                "If they are no other instance's, clear them with --all and an empty --state-dir."
+            )
         for output in self.outputs:
             self._topics |= dict.fromkeys(topic for topic in retained_topics(output, home) if topic in retained)
-            if not (self._stored or output.startswith(f"{prefix}/")):  # nothing tells whether it is retained
+            if not (self._has_store or output.startswith(f"{prefix}/")):  # nothing tells whether it is retained
                 self._topics[output] = None
         if self._filters is None:
             for route in routes:  # the mirror of a topic with no numbers belongs to no series
                 if route.is_mirror and route.output.retain:
                     found = await self._retained_under(route.template.filters(route.rule.topic, has_fields=False))
                     pattern = route.template.filled(route.rule.topic)
-                    self._topics |= dict.fromkeys(topic for topic in found if matches(pattern, topic))
+                    self._topics |= dict.fromkeys(topic for topic in found.keys() - unknown if matches(pattern, topic))
             own = (f"{OWN_PREFIX}/{client_id}/{name}" for name in ("status", "prefix"))
             self._topics |= dict.fromkeys(topic for topic in own if topic in retained)
             if others := ", ".join(sorted(instances - {client_id})):
@@ -160,7 +169,7 @@ class Forgetting:
 
     def choose_stored(self, engine: Engine) -> None:
         """Their topics are cleared even if the broker does not list them, which an ACL or a full queue can cause."""
-        directory = engine.directory
+        directory, self._has_store = engine.directory, True
         chosen = {
             output: number
             for output, number in directory.numbers.items()
@@ -223,8 +232,8 @@ def _announced(retained: Retained, client_id: str) -> Iterable[str]:
                     yield config.state_topic.removeprefix(state_topic(""))
 
 
-def _available(retained: Retained, filters: list[str]) -> Iterable[str]:
-    """The series under these filters that have an availability, even if the store has lost them."""
+def _available(retained: Retained, filters: set[str]) -> Iterable[str]:
+    """The series under these filters that have an availability."""
     start = availability_topic("")
     outputs = (topic.removeprefix(start) for topic in retained if topic.startswith(start))
     return (output for output in outputs if any(matches(text, output) for text in filters))

@@ -72,6 +72,21 @@ def test_another_instance_keeps_its_messages(tmp_path, stopped, broker, prefix):
     assert (len(left), len([topic for topic in left if "barn" in topic])) == (5, 3)
 
 
+@pytest.mark.parametrize(("prefix", "is_lost"), [("smooth", False), ("smooth/second", False), ("smooth", True)])
+def test_an_instance_that_does_not_announce_itself_keeps_its_messages(tmp_path, stopped, broker, prefix, is_lost):
+    config = f'topics = "barn"\nbroker.announce = false\noutput = {{ prefix = "{prefix}", retain = true }}'
+    with Client(broker.port, "smooth/#") as client, Daemon(tmp_path / "other", broker.url, config=config) as other:
+        client.publish("barn", {"temp": 1.5})
+        client.outputs(f"{prefix}/barn/temp", 1)
+        other.stop()
+    if is_lost:
+        shutil.rmtree(stopped.state)
+        stopped.config.write_text('topics = ["attic", "cellar/#"]')
+    assert len(forget(stopped, broker, "--all").stdout.split()) == 3
+    theirs = {f"{prefix}/barn/temp", f"planish/availability/{prefix}/barn/temp"}
+    assert retained(broker).keys() - STRANGERS.keys() == theirs
+
+
 ELSEWHERE = """
 [[rules]]
 topic = "attic/+"
