@@ -17,7 +17,6 @@ services:
     depends_on: [mosquitto]
     command: [run, --broker, "mqtt://mosquitto:1883"]
     environment:
-      PLANISH_HTTP__LISTEN: 0.0.0.0:9883
       PLANISH_HTTP__PUBLIC: "true" # to the other containers
       PLANISH_HTTP__HOSTS: '["planish"]'
     ports: ["127.0.0.1:9883:9883"]
@@ -89,7 +88,6 @@ services:
       PLANISH_CONFIG: /etc/nats/planish.toml
       PLANISH_BROKER__URL: mqtt://mosquitto:1883
       PLANISH_CLUSTER__URL: nats://planish:example@nats:4222
-      PLANISH_HTTP__LISTEN: 0.0.0.0:9883
       PLANISH_HTTP__PUBLIC: "true"
     volumes: ["./config/nats:/etc/nats:ro"]
 

@@ -53,9 +53,13 @@ class Settings(EngineSettings):
         return self
 
 
-def load(config: Path | None = None, flags: Tree | None = None) -> Settings:
-    """Flags that are None were not given. Raises Fatal with a message that names each fault."""
-    return validated(merged(merged(_from_file(config), _from_environment()), flags or {}))
+def load(config: Path | None = None, flags: Tree | None = None, serves: bool = True) -> Settings:
+    """Flags that are None were not given. Raises Fatal with a message that names each fault.
+
+    A command that `serves` no page needs no token for it, so it leaves [http] out.
+    """
+    given = merged(merged(_from_file(config), _from_environment()), flags or {})
+    return validated({key: value for key, value in given.items() if serves or key != "http"})
 
 
 def validated(given: Tree) -> Settings:

@@ -19,7 +19,8 @@ def cluster(broker: Broker = None, cluster: Cluster = None, topic: Topics = None
 
     from ..settings import load
 
-    settings = load(config, {"broker": {"url": broker}, "cluster": {"url": cluster}, "topics": topic or None})
+    flags = {"broker": {"url": broker}, "cluster": {"url": cluster}, "topics": topic or None}
+    settings = load(config, flags, serves=False)
     if not settings.cluster.url:
         raise Fatal("pass --cluster nats://HOST:4222, or set cluster.url, to say where the NATS servers are")
     require_nats()

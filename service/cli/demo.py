@@ -17,7 +17,7 @@ def simulate(broker: Destination = None, config: Config = None) -> None:
     from ..runtime.process import run_until_signalled
     from ..settings import load
 
-    settings, notices = load(config, {"broker": {"url": broker}}).broker, Notices()
+    settings, notices = load(config, {"broker": {"url": broker}}, serves=False).broker, Notices()
     run_until_signalled(
         sensors.simulate(settings, lambda fault: notices.refuse("broker", settings.address, str(fault)))
     )

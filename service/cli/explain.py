@@ -25,7 +25,7 @@ def explain(
     from ..payloads import first_rule
     from ..settings import load
 
-    settings, notices = load(config), Notices()
+    settings, notices = load(config, serves=False), Notices()
     engine = Engine(settings, notices, "")
     data = sys.stdin.buffer.read() if payload == "-" else os.fsencode(payload)
     explanation = engine.reader.explain(topic, data, time.time())

@@ -33,7 +33,8 @@ def forget(
             checked_filter(text)
         except ValueError as fault:
             raise Fatal(f"{text!r}: {fault}") from None
-    settings = load(config, {"broker": {"url": broker}, "cluster": {"url": cluster}, "state": {"dir": state_dir}})
+    flags = {"broker": {"url": broker}, "cluster": {"url": cluster}, "state": {"dir": state_dir}}
+    settings = load(config, flags, serves=False)
     if settings.cluster.url:
         require_nats()
         from ..cluster.forgetting import forget_series

@@ -46,7 +46,7 @@ def replay(
     if topic and (has_wildcard(topic) or not topic.isprintable()):
         raise Fatal("--topic cannot hold +, # or control characters")
     topic = topic or f"replay/{topic_level(file.stem)}"
-    settings = load(config, {"broker": {"url": broker}}).broker
+    settings = load(config, {"broker": {"url": broker}}, serves=False).broker
     with reporting() as progress, open_recording(file, hints, progress) as recording:
         if recording.timeline.doubt:  # the messages carry the day
             raise Fatal(recording.timeline.doubt)

@@ -48,23 +48,24 @@ def test_compose_gives_planish_valid_settings(services, monkeypatch):
 
 def test_the_images_default_command_says_what_it_lacks_and_then_works(tmp_path):
     text = (ROOT / "Dockerfile").read_text().replace("/var/lib/planish", str(volume := tmp_path / "volume"))
-    env = dict(pair.split("=") for pair in re.search("^ENV (.*)", text, re.MULTILINE)[1].split())
+    env = dict(pair.split("=") for line in re.findall("^ENV (.*)", text, re.MULTILINE) for pair in line.split())
     command = [sys.executable, "-m", "planish", *json.loads(re.search("^CMD (.*)", text, re.MULTILINE)[1])]
     shutil.copytree(CACHE, compiled := volume / "compiled" / CACHE.name)  # as building the image would leave it
     os.utime(compiled, (0, 0))
 
-    def refusal():
+    def refusal(command=command):
         return subprocess.run(command, env=os.environ | env, capture_output=True, text=True, timeout=60).stderr
 
     assert "PLANISH_HTTP__TOKEN" in refusal()
-    command[-1], env["PLANISH_HTTP__PUBLIC"] = f"{HOST}:{free_port()}", "true"
+    assert not refusal([*command[:3], "explain", "a", "1.5"])
+    env |= {"PLANISH_HTTP__LISTEN": (address := f"{HOST}:{free_port()}"), "PLANISH_HTTP__PUBLIC": "true"}
     assert "PLANISH_BROKER__URL" in refusal()
     with (
         Mosquitto(tmp_path / "broker") as broker,
         Process(command, tmp_path / "log", env | {"PLANISH_BROKER__URL": broker.url}) as daemon,
     ):
         daemon.wait_for_log("ready: subscribed")
-        assert urlopen(f"http://{command[-1]}/readyz").status == 200
+        assert urlopen(f"http://{address}/readyz").status == 200
     assert (volume / "run.db").exists()
     assert compiled.stat().st_mtime > 0
 
