@@ -1,4 +1,4 @@
-"""What a cluster of 0.1.0 leaves on its server, with one worker stopped and one killed, and messages that wait.
+"""What a cluster of 0.1.0 leaves on its three servers, with one worker stopped and one killed, and messages that wait.
 
 To make it anew: PYTHONPATH=FOLDER_WITH_THAT_RELEASE python -m tests.cluster.released
 """
@@ -8,10 +8,11 @@ import random
 import shutil
 import time
 import zipfile
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.cluster.rig import LOGIN, Server, Worker, planish
+from tests.cluster.rig import LOGIN, Worker, planish, servers_in
 from tests.servers import Client, wait_until
 
 ARCHIVE = Path(__file__).parents[1] / "data/cluster-0.1.0.zip"
@@ -23,7 +24,7 @@ rules = [{ topic = "in/tukey/#", pipeline = "3RH,spline" }]
 TOPICS = [f"in/{kind}/{number}" for kind in ("auto", "tukey") for number in range(6)]
 DELIVERED, STORED = 30, 35  # readings of each topic
 
-_OLD = 'cluster = { partitions = 4, replicas = 1, lease = "3s", stream_age = "36500d" }\n'
+_OLD = 'cluster = { partitions = 4, lease = "3s", stream_age = "36500d" }\n'
 
 
 def send(client, steps):
@@ -40,7 +41,7 @@ def with_accounts(folder):
 
 
 def unpack(folder):
-    """Put it where `Server(folder)` looks. Returns each topic's outputs until then."""
+    """Put it where `Cluster(folder, servers=3)` looks. Returns each topic's outputs until then."""
     with zipfile.ZipFile(ARCHIVE) as packed:
         packed.extractall(folder)
     return json.loads((folder / "outputs.json").read_text())
@@ -50,7 +51,8 @@ def _write(folder):
     (kept := folder / "kept").mkdir()
     (config := folder / "planish.toml").write_text(_OLD + ENGINE)
     (kept / "accounts.conf").write_text(planish("cluster", "--config", config, "--print-only").stdout)
-    with Server(kept, change=with_accounts(kept)) as server:
+    with ExitStack() as stack:
+        server, *_ = servers = list(map(stack.enter_context, servers_in(kept, 3, change=with_accounts(kept))))
         assert not planish("cluster", "--config", config, "--broker", server.url).returncode
         with Client(server.mqtt_port, "smooth/#", qos=0, login=LOGIN) as client:
             with Worker(folder / "first", server.url, config=_OLD + ENGINE) as first:
@@ -63,10 +65,11 @@ def _write(folder):
                     assert first.stop() == 0
             send(client, range(DELIVERED, STORED))
             outputs = {f"smooth/{topic}/value": client.outputs(f"smooth/{topic}/value") for topic in TOPICS}
-        server.stop()
+        for server in servers:
+            server.stop()
     (kept / "outputs.json").write_text(json.dumps(outputs))
-    for name in ("nats.conf", "nats.log"):
-        (kept / name).unlink()
+    for file in kept.glob("nats-*/nats.*"):
+        file.unlink()
     shutil.make_archive(str(ARCHIVE.with_suffix("")), "zip", kept)
 
 

@@ -70,6 +70,11 @@ class Server(Process):
         return asyncio.run(connected())
 
 
+def servers_in(folder, count, release=OLDEST, change=str):
+    ports = [_reserved_port() for _ in range(count)]
+    return [Server(folder / f"nats-{at}", release, port, ports, change) for at, port in enumerate(ports)]
+
+
 class Worker(Daemon):
     def metric(self, name):
         """Its values by their first label, or by None."""
@@ -97,8 +102,7 @@ class Cluster(ExitStack):
     def __init__(self, folder, config, servers=1, release=OLDEST, mosquitto=TUNED, change=str):
         super().__init__()
         self.folder, self.config = folder, f"cluster.replicas = {servers}\n{config}"
-        ports = [_reserved_port() for _ in range(servers)]
-        self.servers = [Server(folder / f"nats-{at}", release, port, ports, change) for at, port in enumerate(ports)]
+        self.servers = servers_in(folder, servers, release, change)
         self.broker = Mosquitto(folder / "broker", *mosquitto, port=_reserved_port()) if mosquitto else None
         self.broker_url = self.broker.url if mosquitto else self.servers[0].mqtt_url
         self.workers, self.created = [], None

@@ -1,10 +1,10 @@
 """`planish cluster`, and the files that it works with."""
 
 import json
-import os
 import subprocess
 import sys
 import tomllib
+from contextlib import ExitStack, suppress
 from types import SimpleNamespace
 
 import pytest
@@ -12,7 +12,7 @@ import pytest
 from planish.notices import Fatal
 from planish.settings import load, validated
 from tests.cluster import released
-from tests.cluster.rig import CONFIG, TUNED, Cluster, Server, Worker, planish
+from tests.cluster.rig import CONFIG, TUNED, Cluster, Server, Worker, nats, planish, servers_in
 from tests.engine.rig import Rig
 from tests.servers import HOST, free_port, program, wait_until
 
@@ -67,12 +67,12 @@ def test_without_servers_the_flag_is_named():
 @pytest.mark.parametrize("mosquitto", [(), TUNED], ids=["staying on NATS", "to Mosquitto"])
 def test_a_cluster_of_the_first_release_moves_over(tmp_path, mosquitto):
     """The old auto is gone, so only the other pipeline can give the very values of an unbroken daemon."""
-    before, steps = released.unpack(tmp_path / "nats-0"), released.STORED + 5
+    before, steps = released.unpack(tmp_path), released.STORED + 5
     unbroken = Rig(**tomllib.loads(released.ENGINE))
     released.send(SimpleNamespace(publish=unbroken.send), range(steps))
 
-    config, change = "cluster.partitions = 3" + released.ENGINE, released.with_accounts(tmp_path / "nats-0")
-    with Cluster(tmp_path, config, mosquitto=mosquitto, change=change) as cluster:
+    config, change = "cluster.partitions = 3" + released.ENGINE, released.with_accounts(tmp_path)
+    with Cluster(tmp_path, config, 3, mosquitto=mosquitto, change=change) as cluster:
         assert "12 series and 60 waiting messages were moved over" in cluster.created.stdout
         assert "moved" not in cluster.command("cluster").stdout
         client = cluster.client("smooth/#", "planish/availability/#")
@@ -91,14 +91,15 @@ def test_it_is_not_moved_from_under_its_workers(tmp_path):
     released.unpack(tmp_path)
 
     async def renew(js):
-        await (await js.key_value("planish-workers")).put("old", b"")
+        with suppress(nats.errors.Error):  # while the servers elect their leaders
+            return await (await js.key_value("planish-workers")).put("old", b"")
 
-    with Server(tmp_path, change=released.with_accounts(tmp_path)) as server:
+    with ExitStack() as stack:
+        server, *_ = list(map(stack.enter_context, servers_in(tmp_path, 3, change=released.with_accounts(tmp_path))))
         command = [sys.executable, "-m", "planish", "cluster", "--broker", server.mqtt_url, "--cluster", server.url]
-        server.ask(renew)
-        env = {"PLANISH_CLUSTER__REPLICAS": "1"}
-        with subprocess.Popen(command, stderr=subprocess.PIPE, env=os.environ | env) as moving:
-            wait_until(lambda: server.ask(renew) or moving.poll(), 60)
+        wait_until(lambda: server.ask(renew), 60)
+        with subprocess.Popen(command, stderr=subprocess.PIPE) as moving:
+            wait_until(lambda: server.ask(renew) and moving.poll(), 60)
             assert b"workers of planish 0.1.0 are still running" in moving.stderr.read()
 
 
