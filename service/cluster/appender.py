@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from io import BytesIO
 from itertools import compress
@@ -25,8 +25,10 @@ from ..state.receipts import Receipts, digests
 from ..state.store import Run
 from ..status import Status
 from .entries import Entry, Parts, cut_up, extend
+from .feed import Stored
 from .layout import Layout
 from .link import Link, Superseded
+from .names import NONE_SETTLED, Names
 from .routing import Router, split
 from .streams import JOURNAL
 
@@ -67,24 +69,38 @@ class Appender:
     """
 
     def __init__(
-        self, link: Link, layout: Layout, settings: Settings, notices: Notices, status: Status, last: Entry | None
+        self, link: Link, layout: Layout, settings: Settings, notices: Notices, status: Status, stored: Stored | None
     ) -> None:
+        """`stored` is the journal's last entry."""
+        last = stored and stored.entry
         handover = msgspec.msgpack.decode(last.handover, type=Handover) if last else Handover(Run(layout.client_id))
         self.run, self.progress, self.outbox = handover.run, handover.progress, Outbox()
         self.receipts = Receipts(BytesIO(), self.progress, handover.unconfirmed, handover.awaited)
         self.receipts.recover(power_was_cut=True)  # which acknowledgements were sent is not known
         self.engine, self.syncer = Front(settings, self.record), Writer(link, self._entry, notices, status)
+        self.syncer.last_entry = stored.position + 1 - stored.pieces if stored else 0
+        self.names = Names(last.names if last else NONE_SETTLED, notices)
         self.position = 0  # calls, written or not
         self._layout, self._notices, self._status = layout, notices, status
-        self._router, self._clock = Router(layout, self.engine, notices), ClockWatch()
+        self._router, self._clock = Router(layout, self.engine, self.names, notices), ClockWatch()
         self._counts = list(last.counts) if last else [0] * layout.partitions
         self._events: list[Timer | Parts] = []
         self._batch, self._homes = Batch(), list[int]()  # the messages after those events
+        self._tick = 0.0  # when one fell due among them
         self._bytes, self._most_bytes = 0, min(_MOST_UNWRITTEN, link.settings.stream_bytes // 8)
 
     @property
     def is_waiting(self) -> bool:
         return self._bytes > self._most_bytes
+
+    @asynccontextmanager
+    async def writing(self, end: int, gather: float) -> AsyncIterator[None]:
+        """After the stream's last position, `end`. All that was recorded is in the stream when this is left."""
+        async with asyncio.TaskGroup() as group:
+            task = group.create_task(self.syncer.run(end, gather))
+            yield
+            await self.syncer.wait()
+            task.cancel()
 
     async def make_room(self) -> bool:
         """False while the journal cannot be written, when no input should be taken."""
@@ -100,13 +116,19 @@ class Appender:
         if isinstance(event, Timer):
             # An engine's next timer is not in its snapshot, so a replay is exact only if every engine gets every tick.
             self.engine.next_timer = event.now + (_TICK if event.method == "tick" else _GRACE)
-            self._close_batch()
-            self._events.append(event)
             self._bytes += _OVERHEAD
+            if event.method == "tick":
+                self._tick = event.now
+            else:
+                self._close_batch()
+                self._events.append(event)
         else:
+            sent = list(event.payloads)
             self._homes += self._router.homes(event)
+            if sent != event.payloads:  # a secret could be guessed from its checksum
+                sent = [old if old is new else b"" for old, new in zip(sent, event.payloads, strict=True)]
             self._bytes += sum(map(len, event.topics)) + sum(map(len, event.payloads)) + _OVERHEAD * len(event)
-            found = digests(compress(event.topics, packet_ids), compress(event.payloads, packet_ids))
+            found = digests(compress(event.topics, packet_ids), compress(sent, packet_ids))
             for receipt in (repeats, Receipt(list(filter(None, packet_ids)), list(found))):
                 if receipt and receipt.packet_ids:
                     self.progress.received += len(receipt.packet_ids)
@@ -117,7 +139,7 @@ class Appender:
     async def reconfigure(self, settings: EngineSettings) -> None:
         next_timer = self.engine.next_timer
         self.engine.reconfigure(settings)
-        self.engine.next_timer, self._router = next_timer, Router(self._layout, self.engine, self._notices)
+        self.engine.next_timer, self._router = next_timer, Router(self._layout, self.engine, self.names, self._notices)
 
     def remember(self, **changes: Any) -> None:
         self.run = msgspec.structs.replace(self.run, **changes)
@@ -129,15 +151,19 @@ class Appender:
         self.syncer.soon(self.position)
 
     def _close_batch(self) -> None:
+        """A tick waits until here, or it would cut every partition's batch in two."""
         self._events += filter(None, split(self._batch, self._homes, self._counts))
-        self._batch, self._homes = Batch(), []
+        if self._tick:
+            self._events.append(Timer("tick", max([self._tick, *self._batch.arrivals[-1:]])))
+        self._batch, self._homes, self._tick = Batch(), [], 0.0
 
     def _entry(self) -> Entry:
         self._close_batch()
         events, self._events, self._bytes = self._events, [], 0
         handover = Handover(self.run, self.progress, list(self.receipts.unconfirmed), self.receipts.awaited)
         fault, packed = self._status.broker_fault or self._status.lag_fault, msgspec.msgpack.encode(handover)
-        return Entry(time.time(), events, self._counts, fault, self.engine.turns_dots, msgspec.Raw(packed))
+        turns_dots, names = self.engine.turns_dots, self.names.packed()
+        return Entry(time.time(), events, self._counts, fault, turns_dots, msgspec.Raw(packed), names)
 
 
 class Writer:
@@ -173,7 +199,7 @@ class Writer:
             raise self.failure
 
     async def run(self, end: int, gather: float) -> None:
-        """`end` is the stream's last position. Steady input gathers for so many seconds at most."""
+        """Steady input gathers for so many seconds at most."""
         self._end, pacer, dealt = end, Pacer(gather), 0
         try:
             while await self._is_due.wait():

@@ -7,6 +7,7 @@ import msgspec
 
 from ..messages import Batch, Timer
 from ..state.database import FORMAT, check_format
+from .names import NONE_SETTLED
 
 EVERY = -1  # in place of a partition's number
 
@@ -24,6 +25,7 @@ class Entry(msgspec.Struct):
     fault: str  # why the receiver is not ready
     turns_dots: bool  # the broker delivers them as slashes
     handover: msgspec.Raw  # for the next receiver
+    names: msgspec.Raw = NONE_SETTLED  # those that several partitions want
 
 
 _decoder = msgspec.msgpack.Decoder(Entry)

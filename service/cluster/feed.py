@@ -28,6 +28,7 @@ class Stored(NamedTuple):
     position: int
     entry: Entry
     stream_bytes: int
+    pieces: int = 1
 
 
 class Feed:
@@ -51,6 +52,13 @@ class Feed:
         info = await self._link.insist(partial(self._link.js.stream_info, self._stream))
         self._reach(info.state.last_seq)
         return self.end
+
+    async def last(self, end: int) -> Stored | None:
+        """The last whole entry up to this position, if there is any."""
+        for position in range(end, 0, -1):
+            if stored := await self.at(position):
+                return stored
+        return None
 
     async def read(self, after: int) -> AsyncIterator[list[Stored]]:
         """The entries after this position, for ever, several at a time if they are there."""
@@ -101,7 +109,7 @@ class Feed:
 
     def _keep_entry(self, position: int, pieces: list[bytes]) -> Stored:
         entry, size = joined(pieces)
-        self._keep(position, stored := Stored(position, entry, sum(map(len, pieces))), size + _OVERHEAD)
+        self._keep(position, stored := Stored(position, entry, sum(map(len, pieces)), len(pieces)), size + _OVERHEAD)
         return stored
 
     def _keep(self, position: int, found: Stored | bytes, size: int) -> None:

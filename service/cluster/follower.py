@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 import msgspec
+import numpy as np
 
 from ..engine import Engine, EngineSettings
 from ..engine.naming import status_topic
@@ -15,6 +16,7 @@ from ..transport.bulk import BATCH
 from .entries import EVERY, extend
 from .feed import Stored
 from .layout import Layout
+from .names import NONE_SETTLED, unpack
 from .store import JobStore, Record
 
 _decoder = msgspec.msgpack.Decoder(Batch)
@@ -32,6 +34,7 @@ class Follower:
         self.engine = Engine(self._share_of(settings), notices, status_topic(layout.client_id))
         self.engine.reader.is_foreign = self._is_foreign
         self._now = 0.0  # of the engine's latest call
+        self._names = NONE_SETTLED  # as the engine was last told
 
     async def restore(self, store: JobStore) -> None:
         await store.restore(self.engine)
@@ -40,14 +43,19 @@ class Follower:
     def calls(self, entries: Iterable[Stored]) -> Iterator[Batch | Timer]:
         """Its own messages and the shared ones, joined into batches, and the timers between them."""
         batch = Batch()
-        for event in (event for stored in entries for event in stored.entry.events):
-            if batch and (isinstance(event, Timer) or len(batch) >= BATCH):
-                yield batch
-                batch = Batch()
-            if isinstance(event, Timer):
-                yield event
-            elif packed := event.get(self.number) or event.get(EVERY):
-                extend(batch, _decoder.decode(packed))
+        for _, entry, *_ in entries:
+            if entry.names != self._names:
+                yield from filter(None, [batch])
+                batch, self._names = Batch(), entry.names.copy()
+                self._cede({name for name, home in unpack(entry.names).items() if home != self.number})
+            for event in entry.events:
+                if batch and (isinstance(event, Timer) or len(batch) >= BATCH):
+                    yield batch
+                    batch = Batch()
+                if isinstance(event, Timer):
+                    yield event
+                elif packed := event.get(self.number) or event.get(EVERY):
+                    extend(batch, _decoder.decode(packed))
         if batch:
             yield batch
 
@@ -60,12 +68,20 @@ class Follower:
         self.packed_settings, settings = pack(settings), self._share_of(settings)
         outputs = self.engine.let_out(settings)
         self.engine.reconfigure(settings)
-        self.engine.reader.is_foreign = self._is_foreign
+        self.engine.reader.is_foreign, self._names = self._is_foreign, NONE_SETTLED
         return outputs
 
     def announce_anew(self) -> None:
         """What was about to be announced to Home Assistant is in no snapshot. No time has been missed."""
         self.engine.resume(self._now)
+
+    def _cede(self, names: set[str]) -> None:
+        """A series on another partition's topic starts again with a suffix. The retained messages there stay."""
+        directory = self.engine.directory
+        directory.elsewhere = names
+        if lost := [directory.numbers[name] for name in names & directory.numbers.keys()]:
+            directory.evict(np.array(lost))  # between two calls, so nothing is published
+        self.announce_anew()
 
     def _share_of(self, settings: EngineSettings) -> EngineSettings:
         return settings.model_copy(update={"history_bytes": settings.history_bytes // self._layout.partitions})

@@ -5,8 +5,10 @@ import asyncio
 from ..notices import Fatal, Notices
 from ..runtime.forgetting import Forgetting
 from ..settings import Settings
+from ..status import Status
 from ..transport.faults import BrokerError
 from . import streams
+from .appender import Appender
 from .feed import Feed
 from .follower import Follower
 from .layout import Layout
@@ -62,8 +64,15 @@ async def _forget(job: Forgetting, link: Link, layout: Layout, settings: Setting
         await streams.delete(link)
         job.remarks.append(f"The cluster {settings.cluster.name} is deleted: `planish cluster` creates it anew.")
         return
+    last = await feed.last(feed.end)
+    appender = Appender(link, layout, settings, Notices(), Status(), last)
     for store in affected:
         await store.take(_OWNER)
         job.remove_from(engine := (await as_delivered(store)).engine)
         await store.commit(await store.upload(engine), store.record.delivered, store.record.settings)
         await store.write(owner="")
+        sources = map(engine.directory.source, engine.directory.numbers.values())
+        appender.names.release(store.job, {*engine.directory.numbers, *map(engine.reader.inspector.quantity, sources)})
+    if last and appender.names.packed() != last.entry.names:
+        async with appender.writing(feed.end, 0):
+            appender.mark()

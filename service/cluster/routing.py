@@ -1,8 +1,8 @@
 """Deals messages out among the partitions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, groupby, repeat
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import accumulate, groupby
 from operator import itemgetter
 from typing import Any
 
@@ -13,83 +13,136 @@ from ..engine.naming import config_topic
 from ..engine.settings import OWN_PREFIX
 from ..messages import Batch
 from ..notices import Notices
-from ..payloads.readings import Source
+from ..payloads.declarations import convention
+from ..payloads.formats import sparkplug
+from ..payloads.samples import Refusal
+from ..payloads.selection import Selector
 from .entries import EVERY, Parts
 from .layout import Layout
+from .names import Names
+from .redaction import DIGITS, Redactor
 
-_NONE, _UNKNOWN = -2, -3  # in place of a partition's number
-_LONGEST_REMEMBERED = 200  # of topics
-_SPARE_TOPICS = 100_000
+_NONE = -2  # in place of a partition's number
+_MOST_UNREAD = 100_000  # topics
+_MOST_USUAL = 8  # skeletons of a watched topic
+_SAMPLED = 64  # of skeletons that keep changing, as they do with text, one in so many is read for its names
+_ANY = range(-(1 << 63), 1 << 63)  # hash
+
+
+class _Topic(msgspec.Struct, gc=False):
+    home: int
+    selector: Selector | None  # None if its messages must stay whole
+    is_watched: bool  # its series could want a name that another partition's do
+    is_bare: bool  # its first message was a plain number
+    usual: Collection[int] = ()  # hashes of the skeletons that need no closer look
+    claimed: tuple[int, ...] = ()  # of those whose series' names have been claimed
+    looks: int = 0  # how often it has had another
 
 
 class Router:
     """`engine` has no series. It shows how the partitions' engines will read a message."""
 
-    def __init__(self, layout: Layout, engine: Engine, notices: Notices) -> None:
-        settings = engine.settings
+    def __init__(self, layout: Layout, engine: Engine, names: Names, notices: Notices) -> None:
+        settings, self._routes = engine.settings, engine.directory.routes
         self._layout, self._engine, self._notices, self._scope = layout, engine, notices, engine.reader.scope
+        self._names, self._redactor = names, Redactor(self._scope)
         own_configs = config_topic(settings.home_assistant.prefix, "").partition("__")[0] + "_"
         self._own = f"{OWN_PREFIX}/", f"{settings.output.prefix}/", own_configs
-        self._most = layout.partitions * settings.limits.series + _SPARE_TOPICS
-        self._homes: dict[str, int] = {}  # of topics whose every message goes to one partition, just as it is
-        self._known: dict[str, tuple[int, bool]] = {}  # of the others: the home, and whether the payload is needed
-        self._above: set[str] = set()  # topics with whole devices below them
-        self._taken: dict[str, str] = {}  # by the topic that is spelled like one of their fields: its output topic
+        self._has_templates = any(route.template.text for route in self._routes.all)
+        self._most = layout.partitions * settings.limits.series
+        self._topics: dict[str, _Topic] = {}
+        self._unread: dict[str, int] = {}  # the homes of topics whose payloads no partition would read
+        names.asked.clear()
 
     def homes(self, batch: Batch) -> list[int]:
-        """Each message's partition, or EVERY, or none. Empties the payloads that no partition would read."""
-        homes = list(map(self._homes.get, batch.topics, repeat(_UNKNOWN)))
-        if _UNKNOWN in homes:
-            return [self._look_at(batch, at) if home == _UNKNOWN else home for at, home in enumerate(homes)]
-        return homes
+        """Each message's partition, or EVERY, or none. Takes secrets, and what nobody reads, out of the batch."""
+        batch.properties = {at: one for at, one in batch.properties.items() if self._routes.mirror_of(batch.topics[at])}
+        known, payloads = map(self._topics.get, batch.topics), batch.payloads
+        return [
+            one.home if one and hash(payloads[at].translate(None, DIGITS)) in one.usual else self._look_at(batch, at)
+            for at, one in enumerate(known)
+        ]
 
     def _look_at(self, batch: Batch, at: int) -> int:
         topic, payload = batch.topics[at], batch.payloads[at]
-        if self._scope.concerns_others(topic, payload):
-            return _NONE if topic.startswith(self._own) and not topic.endswith("/prefix") else EVERY
+        is_shared = self._scope.concerns_others(topic, payload)
         if topic.startswith(self._own):
+            return EVERY if is_shared and topic.endswith("/prefix") else _NONE
+        if is_shared and self._scope.has_new_filters():
+            self._topics.clear()
+        known = None if topic in self._unread else self._topics.get(topic) or self._meet(topic, payload)
+        if not known:
+            batch.payloads[at] = payload if is_shared else b""  # it may be a password
+            return EVERY if is_shared else self._unread.get(topic, _NONE)
+        try:
+            if known.selector:
+                payload = batch.payloads[at] = self._redactor.redacted(topic, payload, known.selector)
+            if known.is_watched:
+                self._claim(topic, known, payload, batch.arrivals[at])
+        except Refusal as refusal:  # so it cannot be told what the message holds
+            self._notices.refuse(refusal.reason, topic, refusal.why)
             return _NONE
-        home, is_needed = self._known.get(topic) or self._meet(topic)
-        if not is_needed:
-            batch.payloads[at] = b""  # it may be a password
-        elif (topic in self._above or topic in self._taken) and self._collides(topic, payload, batch.arrivals[at]):
-            return _NONE
-        return home
+        except Exception as error:  # the broker would deliver it again, and the crash with it, to every receiver
+            self._notices.refuse("reader_fault", topic, f"a fault in planish, please report it: {error!r}")
+        return EVERY if is_shared else known.home
 
-    def _meet(self, topic: str) -> tuple[int, bool]:
-        if len(self._homes) + len(self._known) > self._most:
-            for remembered in (self._homes, self._known, self._above, self._taken):
-                remembered.clear()
-        home = self._layout.partition_of(topic)
-        is_needed = self._scope.is_read(topic) or bool(self._engine.directory.routes.mirror_of(topic))
-        if len(topic) > _LONGEST_REMEMBERED:
-            return home, is_needed
-        for head in accumulate(self._layout.device_of(topic).split("/")[:-1], "{}/{}".format):
-            self._above.add(head)
-            self._homes.pop(head, None)
-        if is_needed and not (self._scope.may_concern_others(topic) or topic in self._above or topic in self._taken):
-            self._homes[topic] = home
-        else:
-            self._known[topic] = home, is_needed
-        return home, is_needed
+    def _meet(self, topic: str, payload: bytes) -> _Topic | None:
+        layout, home = self._layout, self._layout.partition_of(topic)
+        try:
+            selector = self._scope.selector(topic)
+        except Refusal as refusal:
+            self._notices.refuse(refusal.reason, topic, refusal.why)
+            return None
+        stays_whole = bool(sparkplug.address(topic) or self._routes.mirror_of(topic) or convention(topic))
+        if selector.why and not stays_whole:
+            if len(self._unread) > _MOST_UNREAD:
+                self._unread.clear()
+            self._unread[topic] = home
+            return None
+        if max(len(self._topics), len(self._names.asked)) > self._most:
+            self._topics.clear()
+            self._names.asked.clear()
+        device = layout.device_of(topic)
+        # The field b of the topic a wants the output topic that the topic a/b does, which may be another device.
+        is_watched = not sparkplug.address(topic) and (
+            self._has_templates
+            or layout.device_of(f"{topic}/+") != device
+            or any(map(self._topics.__contains__, accumulate(device.split("/")[:-1], "{}/{}".format)))
+            or self._has_copies(topic)
+        )
+        is_bare = bool(payload) and not payload.translate(None, DIGITS)
+        known = self._topics[topic] = _Topic(home, None if stays_whole else selector, is_watched, is_bare)
+        if not (is_watched or self._scope.may_concern_others(topic)):
+            known.usual = _ANY if stays_whole else self._redactor.harmless(selector)
+        return known
 
-    def _collides(self, topic: str, payload: bytes, arrival: float) -> bool:
-        """The field b of the topic a, and the topic a/b, want one output topic. Only one partition could part them."""
-        sources = [reading.source for reading in self._engine.reader.explain(topic, payload, arrival).readings]
-        if topic in self._taken and self._taken[topic] in map(self._output_of, sources):
-            why = f"a field in another partition has {self._taken[topic]!r}: keep both together with cluster.devices"
-            self._notices.refuse("output_topic", topic, why)
-            return True
-        for source in sources if len(self._taken) < _SPARE_TOPICS else ():
-            spelled = "/".join([topic, *source.key, source.field])
-            if self._layout.partition_of(spelled) != self._layout.partition_of(topic) and self._output_of(source):
-                self._taken[spelled] = self._output_of(source)
-                self._homes.pop(spelled, None)
-        return False
+    def _has_copies(self, topic: str) -> bool:
+        """Home Assistant reads it through a filter, as it does a sensor that several gateways hear."""
+        return self._engine.settings.home_assistant.discovery and self._scope.filter_for(topic) != topic
 
-    def _output_of(self, source: Source) -> str:
-        group = self._engine.directory.group_for(source)
-        return "" if group.is_mirrored else group.template.topic_of(source)
+    def _claim(self, topic: str, known: _Topic, payload: bytes, arrival: float) -> None:
+        if (skeleton := hash(payload.translate(None, DIGITS))) in known.claimed:
+            return
+        known.looks += 1
+        if known.looks > _SAMPLED and known.looks % _SAMPLED:
+            return
+        known.claimed = (skeleton, *known.claimed)[:_MOST_USUAL]
+        known.usual = () if self._scope.may_concern_others(topic) else known.claimed
+        reader, directory, names = self._engine.reader, self._engine.directory, self._names
+        sources = [reading.source for reading in reader.explain(topic, payload, arrival).readings]
+        outputs = [directory.group_for(source).template.topic_of(source) for source in sources]
+        if mirror := self._routes.mirror_of(topic):
+            outputs.append(mirror.template.filled(topic))
+        for output in outputs:
+            spelled = output.removeprefix(f"{directory.prefix}/")
+            for other in (spelled, spelled.rpartition("/")[0]):
+                if (earlier := self._topics.get(other)) and not earlier.is_watched:
+                    earlier.is_watched, earlier.usual = True, ()
+                    if earlier.is_bare:
+                        names.claim_output(f"{directory.prefix}/{other}", earlier.home, other)
+            names.claim_output(output, known.home, topic)
+        for source in sources if self._has_copies(topic) else ():
+            names.claim(reader.inspector.quantity(source), known.home, topic)
 
 
 def split(batch: Batch, homes: list[int], counts: list[int]) -> Iterator[Parts]:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from io import BytesIO
-from itertools import groupby
 from typing import NamedTuple
 
 import lz4.block
@@ -207,11 +206,8 @@ async def _append(
     link: Link, settings: Settings, layout: Layout, filters: tuple[str, ...], backlog: list[_Message]
 ) -> None:
     appender = Appender(link, layout, settings, Notices(), Status(), None)
-    async with asyncio.TaskGroup() as group:
-        writing = group.create_task(appender.syncer.run(0, 0))
+    async with appender.writing(0, 0):
         appender.remember(filters=filters)
-        for _, some in groupby(enumerate(backlog), lambda pair: pair[0] // BATCH):
-            appender.record(_event([message for _, message in some]))
+        for start in range(0, len(backlog), BATCH):
+            appender.record(_event(backlog[start : start + BATCH]))
             await appender.syncer.wait()
-        await appender.syncer.wait()
-        writing.cancel()

@@ -1,6 +1,6 @@
 """The series table: which series exist, and in which group and row each one lives."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Set
 
 import numpy as np
 from msgspec.structs import replace
@@ -24,7 +24,7 @@ Identity = tuple[str, tuple[str, ...], tuple[str, ...]]
 
 _ROOM = 0.01  # of the series limit is made at a time, since the search takes long
 _OWN_LEVELS = 8  # what a series' topics may add to the input's depth
-_SUFFIXES = ("", *(f"~{number}" for number in range(2, 10)))  # for series that would share an output topic
+SUFFIXES = ("", *(f"~{number}" for number in range(2, 10)))  # for series that would share an output topic
 
 
 def _identity(source: Source) -> Identity:
@@ -42,6 +42,7 @@ class Directory:
         self.groups: list[Group] = []
         self.archive = Archive(settings)
         self.numbers: dict[str, int] = {}  # by output topic
+        self.elsewhere: Set[str] = frozenset()  # output topics and quantities that another partition of a cluster has
         self.born = 0
         self.skipped = 0  # numbers that a new series' seq starts after
         self.outdated: set[int] = set()  # series whose rule now reads differently, and that have not been read since
@@ -230,7 +231,8 @@ class Directory:
 
     def free_topic(self, wanted: str) -> str:
         """With a suffix if another series has it, or "" if too many do."""
-        return next((wanted + suffix for suffix in _SUFFIXES if wanted + suffix not in self.numbers), "")
+        spellings = (wanted + suffix for suffix in SUFFIXES)
+        return next((one for one in spellings if one not in self.numbers and one not in self.elsewhere), "")
 
     def _must_move(self, number: int, source: Source) -> bool:
         group, row = self.locate(number)
@@ -248,7 +250,7 @@ class Directory:
             refuse("output_topic", source.topic, why, source.field)
             return -1
         if not (topic := self.free_topic(wanted)):
-            refuse("output_topic", source.topic, f"{len(_SUFFIXES)} other series want {wanted!r}", source.field)
+            refuse("output_topic", source.topic, f"{len(SUFFIXES)} other series want {wanted!r}", source.field)
             return -1
         if topic != wanted:
             refuse("topic_taken", source.topic, f"another series has {wanted!r}, so this gets {topic!r}", source.field)

@@ -119,8 +119,9 @@ class Discovery:
         return payload
 
     def _why_clutter(self, output: str, candidate: Candidate) -> str:
-        copies = self._copies.get(self._quantities.get(output, ""), [])[:_MOST_COPIES]
+        copies = self._copies.get(quantity := self._quantities.get(output, ""), [])[:_MOST_COPIES]
         best = min(copies, key=self._rank) if len(copies) > 1 else output
+        best = "a series in another partition" if quantity in self._directory.elsewhere else best
         return self._why_minor(candidate) or ("" if best == output else f"it is a second copy of {best}")
 
     def _why_minor(self, candidate: Candidate) -> str:

@@ -71,7 +71,8 @@ class Message:
     ) -> None:
         self.found: list[Found] = []
         self.skipped: list[tuple[Sample | None, str]] = []
-        self.sighting: Sighting | None = None  # of those, once they have been reported
+        self.declined: list[tuple[Sample, Choice]] = []  # those of them whose value played no part in that
+        self.sighting: Sighting | None = None  # of the skipped, once they have been reported
         self.refused: list[tuple[str, Refusal]] = []
         self.purpose = ""  # set if it holds no readings: it is planish's own, or describes other topics
         self.gone = ""  # the device that it reports as offline
@@ -207,6 +208,7 @@ class Message:
         path, raw, choice = sample.path, sample.raw, self._choice(sample)
         self.has_secret |= choice.role in PRIVATE
         if choice.why:
+            self.declined.append((sample, choice))
             return choice.why
         if path and type(raw) is str and _SERIAL.fullmatch(raw):
             self.consulted.append(sample.place)

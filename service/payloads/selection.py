@@ -36,6 +36,7 @@ BY: dict[Evidence, str] = {
     "name": "its name",
     "none": "its readings",
 }
+EXCLUDED = "a rule excludes it"
 _KINDS: dict[Role, Kind] = {"measurement": "measurement", "angle": "angle", "counter": "counter"}
 _SMOOTHED = (None, "measurement", "angle")
 _MOST_SELECTORS = 4096
@@ -93,7 +94,7 @@ class Selector:
         if rule is None:
             return Choice(role, "rule", "no rule covers it")
         if globbed(rule.exclude, field):
-            return Choice(role, "rule", "a rule excludes it")
+            return Choice(role, "rule", EXCLUDED)
         asked = role not in _SMOOTHED and _asks_for(rule, field, anonymous, role)
         wanted = asked or role in _SMOOTHED
         if not wanted and (role != "state" or evidence == "description"):

@@ -1,7 +1,10 @@
 """The partitions' engines together give what one engine does. No server is needed for that."""
 
+import json
 import random
 from collections import defaultdict
+from copy import deepcopy
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -20,6 +23,7 @@ from planish.cluster.entries import Entry, cut_up, joined  # isort: skip
 from planish.cluster.feed import Stored  # isort: skip
 from planish.cluster.follower import Follower  # isort: skip
 from planish.cluster.layout import Layout  # isort: skip
+from planish.cluster.names import NONE_SETTLED, Names  # isort: skip
 from planish.cluster.routing import Router, split  # isort: skip
 from planish.cluster.store import Record  # isort: skip
 
@@ -36,16 +40,33 @@ class Shared:
     def __init__(self, **given):
         self.settings, self.notices = validated({"broker": {"client_id": "test"}} | given), Notices()
         self.layout = layout = Layout.of(self.settings)
-        self.router = Router(layout, Engine(self.settings, Notices(), ""), self.notices)
         self.followers = [Follower(at, Record(), layout, self.settings, Notices()) for at in range(layout.partitions)]
+        self.replace_receiver(NONE_SETTLED)
+
+    def replace_receiver(self, names=None):
+        self.names = Names(names or self.names.packed(), self.notices)
+        self.router = Router(self.layout, Engine(self.settings, Notices(), ""), self.names, self.notices)
 
     def entry(self, event):
+        event = deepcopy(event)  # the router takes things out of it
         events = [event] if isinstance(event, Timer) else list(split(event, self.router.homes(event), [0] * 16))
-        return joined(cut_up(Entry(0, events, [], "", False, msgspec.Raw(b"\xc0")), 300))[0]
+        return joined(cut_up(Entry(0, events, [], "", False, msgspec.Raw(b"\xc0"), self.names.packed()), 300))[0]
 
     def handle(self, event):
         entries = [Stored(1, self.entry(event), 0)]
         return [out for one in self.followers for call in one.calls(entries) for out in one.handle(call, True)]
+
+    def journalled(self, *messages):
+        return b"".join(bytes(packed) for parts in self.entry(batch_of(messages)).events for packed in parts.values())
+
+    def beside_one_engine(self, rounds):
+        """Each round's messages a second apart. What the partitions publish, and what one engine does."""
+        engine, together, alone = Engine(self.settings, Notices(), "planish/test/status"), [], []
+        for step, messages in enumerate(rounds):
+            for event in batch_of([(*one, False) for one in messages], START + step), Timer("tick", START + step):
+                together += self.handle(event)
+                alone += engine.handle(event)
+        return by_topic(together), by_topic(alone)
 
 
 def batch_of(messages, now=START):
@@ -130,12 +151,100 @@ def test_a_devices_topics_share_a_partition(filters, same, apart):
     assert layout.partition_of(same[0]) == layout.partition_of(same[1]) != layout.partition_of(apart)
 
 
-@pytest.mark.parametrize("first", [0, 1])
-def test_two_partitions_do_not_go_on_sharing_an_output_topic(first):
-    shared, messages = Shared(), [("attic", {"temperature": 20.5}, False), ("attic/temperature", 7.5, False)]
-    assert shared.layout.partition_of("attic") != shared.layout.partition_of("attic/temperature")
-    for message in (messages * 3)[first:]:
-        shared.handle(batch_of([message]))
-    outputs = by_topic(shared.handle(batch_of(messages, START + 1)))["smooth/attic/temperature"]
-    assert [msgspec.json.decode(payload)["raw"] for payload, *_ in outputs] == [20.5]
-    assert "cluster.devices" in shared.notices.recent()[0].why
+COLLIDING = {
+    "a field and a topic": ({}, [("attic", {"temperature": 20.5}), ("attic/temperature", 7.5)]),
+    "one topic and two": ({}, [("attic/hum", 7.5), ("attic/temp", 8.5), ("attic", {"temp": 20.5, "hum": 40.5})]),
+    "three templates": (
+        {
+            "rules": [
+                {"topic": "a/+", "output": {"topic": "clean/{2}/x/temp"}},
+                {"topic": "b/+/+", "output": {"topic": "clean/{2}/{3}"}},
+                {"topic": "c/+", "output": {"topic": "clean/one/{2}"}},
+            ]
+        },
+        [("a/one", 1.5), ("b/one/x", {"temp": 2.5}), ("c/x", {"temp": 3.5})],
+    ),
+}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("given", "messages"), COLLIDING.values(), ids=COLLIDING)
+def test_series_that_want_one_output_topic_are_parted_as_by_one_engine(given, messages, order):
+    shared, messages = Shared(**given), messages[::order]
+    assert len({shared.layout.partition_of(topic) for topic, _ in messages}) == len(messages)
+
+    def rounds():
+        yield messages
+        shared.replace_receiver()
+        yield from 3 * [messages[::-1]]
+
+    together, alone = shared.beside_one_engine(rounds())
+    assert together == alone
+    assert any(topic.endswith("~2") for topic in together)
+
+
+def test_a_topic_that_a_new_receiver_gave_away_unknowingly_ends_with_one_series():
+    shared, old, new = Shared(), ("attic", {"temperature": 20.5}, False), ("attic/temperature", 7.5, False)
+    shared.handle(batch_of([old]))
+    shared.replace_receiver()
+    shared.handle(batch_of([new], START + 1))
+    heard = by_topic(shared.handle(batch_of([old, new], START + 2)))
+    raws = {topic: [json.loads(one[0])["raw"] for one in heard[topic]] for topic in heard if topic.startswith("smooth")}
+    assert raws == {"smooth/attic/temperature": [7.5], "smooth/attic/temperature~2": [20.5]}
+
+
+@pytest.mark.parametrize("described_at", [0, 2])
+def test_a_sensor_that_two_gateways_hear_gets_one_entity(described_at):
+    shared, topics = Shared(home_assistant={"discovery": True}), ["home/north/ble", "home/south/ble"]
+    assert len(set(map(shared.layout.partition_of, topics))) == 2
+    heard = [(topic, {"temp": 20.5}) for topic in topics]
+    rounds = 6 * [[*heard, ("home/south/ble", {"hum": 40.5})]]
+    config = {"stat_t": "home/+/ble", "val_tpl": "{{ value_json.temp }}", "uniq_id": "ble"}
+    rounds.insert(described_at, [("homeassistant/sensor/ble/config", config)])
+    together, _ = shared.beside_one_engine(rounds)
+    configs = [messages[-1][0] for topic, messages in together.items() if topic.endswith("/config")]
+    shown = sorted(json.loads(config)["state_topic"] for config in configs if config)
+    assert shown == ["smooth/home/north/ble/temp", "smooth/home/south/ble/hum"]
+
+
+@pytest.mark.parametrize(
+    ("topic", "text"),
+    [
+        ("door/lock", '{"temp": 20.5, "pin": SECRET}'),
+        ("door/lock", '{"temp": 20.5, "user": {"password": "xSECRET"}, "frame": "aSECRETb"}'),
+        ("door/lock", '{"temp": 20.5, "left_out": SECRET}'),
+        ("door/lock", '[{"name": "pin", "value": SECRET}, {"name": "temp", "value": 20.5}]'),
+        ("door/lock", '[{"n": "lat", "v": 0.SECRET}, {"n": "word", "vs": "SECRET"}, {"n": "temp", "v": 20.5}]'),
+        ("door/lock", 'lock,door=front temp=20.5,pin=SECRETi,token="SECRET"'),
+        ("door/lock/status", '{"state": "online", "temp": 20.5, "pin": SECRET}'),
+        ("door", '{"temp": 20.5, "pin": SECRET}'),
+        ("door/lock/pin", "SECRET"),
+        ("door/camera", "JFIF SECRET"),
+        ("door/lock", '{"pin": SECRET, "temp'),
+    ],
+)
+def test_secrets_stay_out_of_the_journal(topic, text):
+    shared = Shared(rules=[{"topic": "#", "exclude": ["left_out", "frame"]}])
+    shared.journalled((topic, '{"temp": 20.5, "hum": 4711}', False))
+    for secret in ("4711", "4712", "4711"):
+        journalled = shared.journalled((topic, text.replace("SECRET", secret), False))
+        assert (secret.encode() in journalled, b"20.5" in journalled) == (False, "20.5" in text)
+
+
+def test_a_value_is_hidden_only_under_the_name_that_asks_for_it():
+    rules = [{"topic": "a/b", "device": "7", "field": "lat", "priority": 1}, {"topic": "#", "exclude": "t2"}]
+    messages = [("a/c", [{"name": name, "value": 1.5}, {"name": "key", "value": 2}]) for name in ("pin", "temp")]
+    messages += [("a/d", {name: 1.5, "pin": 1}) for name in ("t2", "t1")]
+    messages += [("a/b", {"device_id": device, "lat": 50.5, "temp": 1.5}) for device in (6, 7)]
+    together, alone = Shared(rules=rules).beside_one_engine(2 * [messages])
+    assert together == alone
+    assert {"smooth/a/c/temp.value", "smooth/a/d/t1", "smooth/a/b/7/lat"} < together.keys()
+
+
+def test_real_payloads_give_the_same_outputs_without_their_secrets():
+    files = (Path(__file__).parents[1] / "data" / name for name in ("payloads.jsonl", "field_payloads.jsonl"))
+    cases = [json.loads(line) for file in files for line in file.read_text().splitlines()]
+    messages = [(case["topic"], case["payload"]) for case in cases if "payload" in case]
+    together, alone = Shared().beside_one_engine(3 * [messages])
+    assert together == alone
+    assert len(together) > 100

@@ -116,7 +116,7 @@ async def test_a_receiver_leaves_its_receipts_to_the_next_and_can_then_write_no_
     former.record(Batch(["in/a"], [b"1.5"], [100.0], [1], [False]), [77])
     await former.syncer.wait()
     reader = Feed(link)
-    successor = await appender((await reader.at(await reader.find_end())).entry)
+    successor = await appender(await reader.last(await reader.find_end()))
     successor.receipts.connected(has_session=True)
     assert [awaited.packet_id for awaited in successor.receipts.awaited] == [77]
     successor.mark()

@@ -199,6 +199,27 @@ def test_a_small_journal_holds_input_back_and_loses_none(tmp_path):
         assert worker.metric("refused_total")["store_write"]
 
 
+def test_a_receiver_that_finds_the_journal_full_and_cut_short_carries_on(tmp_path):
+    async def fill(js):
+        last = await js.get_last_msg("planish-journal", "$planish.planish.journal")
+        for _ in range(50):
+            await js.publish(last.subject, last.data)
+        info = await js.stream_info("planish-journal")
+        await js.update_stream(info.config, max_bytes=info.state.bytes)
+        records = await js.key_value("planish-records")
+        for key in "0123":
+            record = json.loads((await records.get(key)).value)
+            await records.put(key, json.dumps(record | {"delivered": info.state.last_seq + 20}).encode())
+
+    with Cluster(tmp_path, CONFIG + "cluster.snapshot_interval = 1") as cluster:
+        assert cluster.worker().stop() == 0
+        cluster.servers[0].ask(fill)
+        client = cluster.client("smooth/#")
+        client.publish("in/a", "1.5")
+        cluster.worker(wait=False)
+        assert client.outputs("smooth/in/a", 1, 60)[0]["seq"] == 1
+
+
 def test_the_servers_own_mqtt_listener_can_be_the_broker_even_over_tls(tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     command = f"req -x509 -newkey rsa:2048 -nodes -subj /CN=nats -addext subjectAltName=IP:{HOST}".split()

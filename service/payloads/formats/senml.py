@@ -8,6 +8,8 @@ import msgspec
 from ..samples import NO_STAMP, Refusal, Sample, Split
 from ..stamps import TimeFormat
 
+UNREAD = "a SenML sum, text or data"
+
 _ABSOLUTE = 2**28  # a smaller time is relative to now
 _TIME_FORMAT = TimeFormat()
 _NEWEST_VERSION = 10
@@ -98,4 +100,4 @@ def read_pack(pack: Any, arrival: float) -> Iterator[Sample]:
         elif record.vb is not None:
             yield Sample((name,), record.vb, stamp, place=(position, "vb"))
         elif not _VALUES.isdisjoint(labels):
-            yield Sample((name,), None, why="a SenML sum, text or data")
+            yield Sample((name,), None, why=UNREAD, place=(position, min(_VALUES.intersection(labels))))
