@@ -26,6 +26,8 @@ VITALS = np.dtype(
         ("bend", "f8"),
         ("resolution", "f8"),  # the smallest difference seen, or 0
         ("noise", "f8"),  # its deviation, lately
+        ("small_bend", "f8"),  # the size that a quarter of the recent bends stay below
+        ("plain_noise", "f8"),  # without the bends far above that, so also where spikes are too many to be told from it
         ("swing", "f8"),  # the size of a move, lately
         ("level", "f8"),
         ("highest", "f8"),  # the level's size when the past began
@@ -59,6 +61,8 @@ _BEND = 0.94 * math.sqrt(12 / math.pi)  # the mean size of the bends that count,
 _ROUNDING = 1e-6  # of a reading: a smaller bend may come from floating point alone
 _SPIKE_BENDS = 6  # as from two spikes close together
 _LARGE = 3.5  # times the usual bend
+_FAR_ABOVE = 11.0  # times the small bend
+_UP, _DOWN = math.exp(0.05), math.exp(-0.15)  # a size that moves so comes to rest with a quarter of all below it
 _HIGHER = 1.5
 _AT_REST = 8  # repeats, after which samples say nothing of the noise
 
@@ -74,7 +78,7 @@ _PLAIN_SPIKE = 20.0  # times the move before: it counts even where many spikes h
 _CALM = 2
 _MORE_SPIKES, _FEWEST_SPIKES = 5.0, 0.03
 _PROOF = 12.0
-_NO_CHANCE = 8.0  # the log odds that a past had truly fewer spikes, and not just luck
+_NO_CHANCE = 10.0  # the log odds that a past had truly fewer spikes, and not just luck
 _OUTWEIGHS = 4  # times its samples, after which a past is too short ever to show that
 _SPIKES_OVER = 150  # samples without one
 
@@ -94,12 +98,13 @@ def _is_stuck(vitals: Record) -> bool:
 
 
 @inline
-def _odds_of_two_rates(vitals: Record) -> float:
-    """The log likelihood ratio for the past and the suspect samples each having a rate of spikes of their own."""
+def _are_more_spikes(vitals: Record, high: float) -> bool:
+    """Whether the suspect samples reach this rate, and the past's lower one is more than luck."""
     before, since = vitals.past_spikes * vitals.cleared, vitals.suspect_spikes
     shared = (before + since) / (vitals.cleared + vitals.suspect_samples)
     odds = since * math.log(since / vitals.suspect_samples / shared)
-    return float(odds + before * math.log(vitals.past_spikes / shared) if before > 0 else odds)
+    odds += before * math.log(vitals.past_spikes / shared) if before > 0 else 0.0
+    return bool(since >= high * vitals.suspect_samples and odds >= _NO_CHANCE)
 
 
 @inline
@@ -113,7 +118,7 @@ def _weigh_spikes(vitals: Record, is_spike: bool, interval: float) -> None:
         high = max(_MORE_SPIKES * usual, _FEWEST_SPIKES)
         gain = math.log(high / usual) if is_spike else 0.0
         vitals.evidence = min(max(vitals.evidence + gain - (high - usual), 0.0), 1.5 * _PROOF)
-        if vitals.evidence > _PROOF and vitals.state != Health.SPIKY and _odds_of_two_rates(vitals) < _NO_CHANCE:
+        if vitals.evidence > _PROOF and vitals.state != Health.SPIKY and not _are_more_spikes(vitals, high):
             vitals.evidence = 0.0 if vitals.suspect_samples > _OUTWEIGHS * vitals.cleared else _PROOF
     is_over = vitals.since_spike == _SPIKES_OVER
     if is_over or vitals.past < _SHORTEST_PAST or vitals.suspect_samples * interval > _WEEK or not vitals.evidence:
@@ -125,6 +130,20 @@ def _weigh_spikes(vitals: Record, is_spike: bool, interval: float) -> None:
 
 
 @inline
+def _follow_plain_noise(vitals: Record, size: float, most: float, lately: float) -> None:
+    """One spike in five spoils half of the bends, but hardly moves the small ones."""
+    if vitals.seen <= _AT_REST or not vitals.small_bend:
+        vitals.small_bend, vitals.plain_noise = vitals.noise / 2, vitals.noise
+        return
+    if size > _ROUNDING * vitals.noise:
+        vitals.small_bend *= _UP if size > vitals.small_bend else _DOWN
+    most = min(
+        most, max(_LARGE * vitals.plain_noise, _FAR_ABOVE / 2 * vitals.small_bend), _FAR_ABOVE * vitals.small_bend
+    )
+    vitals.plain_noise = min(vitals.plain_noise + (size - vitals.plain_noise) * lately * (size <= most), most)
+
+
+@inline
 def _follow(vitals: Record, move: float, bend: float) -> None:
     """A large bend does not count, unless more of them come than spikes would explain."""
     lately, size = 1 / min(vitals.seen - 1, _MEMORY), abs(bend) / _BEND
@@ -132,6 +151,7 @@ def _follow(vitals: Record, move: float, bend: float) -> None:
     vitals.large_bends = min(vitals.large_bends + 1, _MEMORY) if size > most else max(vitals.large_bends - 1, 0)
     if size <= most or vitals.large_bends > _SPIKE_BENDS:
         vitals.noise += (min(size, most * max(vitals.large_bends - _SPIKE_BENDS - 1, 1) ** 2) - vitals.noise) * lately
+    _follow_plain_noise(vitals, size, most, lately)
     vitals.swing += (abs(move) - vitals.swing) * lately
     vitals.level += (vitals.last + middle(-vitals.move, 0.0, move) - vitals.level) * lately
     if abs(vitals.level) > _HIGHER * vitals.highest + vitals.swing:  # the past says nothing of such a level
@@ -161,7 +181,8 @@ def _compare_with_past(vitals: Record, move: float, interval: float) -> None:
     scale = max(abs(vitals.level) / (vitals.past_level + _LOUD * vitals.past_noise), 1.0) if vitals.past_noise else 1.0
     usual = max(vitals.past_noise * scale, vitals.resolution)
     turn = min(abs(move), abs(vitals.move)) if (move > 0) != (vitals.move > 0) else 0.0
-    if vitals.past >= _SHORTEST_PAST and (turn or not move):
+    is_straight = max(abs(move - vitals.move), abs(vitals.bend)) < _LOUD * usual  # on a ramp, only spikes turn
+    if vitals.past >= _SHORTEST_PAST and (turn or is_straight or not move):
         vitals.loudness += ((turn > _LOUD * usual) - vitals.loudness) / _MEMORY
     is_quiet = vitals.loudness < _QUIET
     if is_quiet or vitals.state == Health.SPIKY:
@@ -212,5 +233,5 @@ def examine(vitals: Record, reading: float, interval: float, period: float) -> i
 
 
 def noise_of(vitals: Records, rows: Ints) -> Floats:
-    noise = np.where(vitals["repeats"][rows] < _MEMORY, vitals["noise"][rows], 0.0)
+    noise = np.where(vitals["repeats"][rows] < _MEMORY, vitals["plain_noise"][rows], 0.0)
     return np.where(vitals["seen"][rows] > _AT_REST, noise, np.nan)

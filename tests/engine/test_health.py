@@ -47,6 +47,7 @@ WELL = {
     "fog": [95 + noise(500, 1), np.full(2000, 100)],
     "a meter that stops": [np.cumsum(1 + noise(500, 0.3).clip(-0.9)), np.full(2000, 600)],
     "steps": [np.repeat(20 + noise(100, 10), 30) + noise(3000)],
+    "a spiky ramp": [1e5 - np.arange(3000) + noise(3000) + 5 * (np.random.default_rng(1).random(3000) < 0.03)],
     "as spiky as ever": [20 + noise(5000) + 5 * (np.random.default_rng(1).random(5000) < 0.03)],
 }
 
@@ -88,3 +89,12 @@ def test_health_is_restated_after_a_power_cut_and_deleted_with_its_series():
     rig.collect(rig.engine.skip_numbers(5))
     rig.wait(91 * 86400)
     assert rig.heard["planish/health/smooth/temperature"] == [b"stuck", b"stuck", b""]
+
+
+@pytest.mark.parametrize("size", [50, 1000])
+def test_one_spike_in_five_is_no_noise(size):
+    found = []
+    for seed in range(9):
+        rig, _ = told(20 + noise(400, seed=seed) + 0.1 * size * (np.random.default_rng(seed).random(400) < 0.2))
+        found += rig.engine.directory.groups[0].noise(np.array([0])).tolist()
+    assert np.median(found) == pytest.approx(0.1, rel=0.5)
