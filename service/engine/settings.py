@@ -130,6 +130,13 @@ class EngineSettings(Options):
         return (*rules, Rule()) if all(rule.priority for rule in rules) else rules
 
     @property
+    def holds_samples(self) -> bool:
+        """Whether some samples may still wait for their output, in a window or a stage with a delay."""
+        pipelines = [self.pipeline, *(rule.pipeline or () for rule in self.rules)]
+        has_windows = any(route.output.every for route in Routes(self).all)
+        return has_windows or any(stage.delay for stages in pipelines for stage in stages)
+
+    @property
     def filters(self) -> list[str]:
         """Those that the settings give."""
         named = [rule for rule in self.all_rules if "topic" in rule.model_fields_set]

@@ -123,6 +123,13 @@ class Recorder:
         await self.syncer.wait()
         self._store.remember(unfinished=False)
 
+    async def let_out(self, settings: EngineSettings) -> None:
+        """Publish the samples that the engine holds, wherever these settings would not carry them on."""
+        if await self.make_room():
+            outputs = self.engine.let_out(settings)
+            self._note(outputs, self.engine.facts(), None)
+            await self.make_room()
+
     async def reconfigure(self, settings: EngineSettings) -> None:
         """No call may be made meanwhile. A snapshot comes first, since a journal is replayed under one set of settings.
 
@@ -130,10 +137,7 @@ class Recorder:
         """
         if self._saving:
             await asyncio.shield(self._saving)
-        if await self.make_room():
-            outputs = self.engine.let_out(settings)
-            self._note(outputs, self.engine.facts(), None)
-            await self.make_room()
+        await self.let_out(settings)
         self._saving = asyncio.create_task(self.save())
         await asyncio.shield(self._saving)
         if self.is_waiting or self._snapshots.latest.position != self.position:

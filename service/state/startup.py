@@ -21,13 +21,14 @@ def earlier_settings(run: Run, present: EngineSettings) -> EngineSettings:
 
 
 async def adopt_settings(store: Store, settings: EngineSettings) -> None:
-    """If they differ from the last run's, first turn its journal into a snapshot."""
-    packed = pack(settings)
-    if packed != store.run.settings and not store.journal.is_empty:
-        notices = Notices()
-        earlier = earlier_settings(store.run, settings).model_copy(update={"profiles": ()})  # a replay parses nothing
+    """If they differ from the last run's, first finish that run: its journal, and what these would not carry on."""
+    packed, notices = pack(settings), Notices()
+    earlier = earlier_settings(store.run, settings).model_copy(update={"profiles": ()})  # a replay parses nothing
+    is_unfinished = not store.journal.is_empty or (store.run.settings and earlier.holds_samples)
+    if packed != store.run.settings and is_unfinished:
         recorder = Recorder(Engine(earlier, notices, ""), store, math.inf, notices, Status())
         await recorder.recover()
+        await recorder.let_out(settings)
         await recorder.finish()
         if not store.journal.is_empty:
             raise Fatal(notices.recent()[0].why)

@@ -136,6 +136,18 @@ def test_mirrors_and_windows_survive_a_kill(broker, tmp_path):
     assert list(mirrored) == [sent | {"temp": value} for sent, value in zip(press, smoothed, strict=True)]
 
 
+@pytest.mark.parametrize(("before", "count"), [('[output]\nevery = "24h"', 1), ('pipeline = "3RH"', 4)])
+def test_a_restart_under_other_settings_lets_out_what_was_held(broker, tmp_path, before, count):
+    with Client(broker.port, "smooth/#") as client:
+        with Daemon(tmp_path, broker.url, config=f"{before}\n{NO_TIMERS}") as daemon:
+            client.publish("temp", *[json.dumps({"ts": START + i, "value": 1.5}) for i in range(4)])
+            wait_until(lambda: metric(daemon, "planish_samples_total") == 4)
+        with Daemon(tmp_path, broker.url, config=NO_TIMERS):
+            client.publish("temp", json.dumps({"ts": START + 4, "value": 1.6}))
+            wait_until(lambda: any(one["raw"] == 1.6 for one in client.outputs("smooth/temp/value")))
+    assert [one["raw"] for one in without_repeats(client.messages)["smooth/temp/value"]] == [1.5] * count + [1.6]
+
+
 def test_reloads_under_load_lose_no_sample_and_are_followed_after_a_kill(broker, tmp_path):
     settings = [f'topics = {topics}\npipeline = "{stages}"\n{NO_TIMERS}' for topics, stages in [
         (["in/a"], "3RH"), (["in/a", "more/#"], "auto"), (["in/a"], "5"), (["in/a"], "auto")
