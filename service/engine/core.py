@@ -63,7 +63,7 @@ class Engine:
         routes = self.directory.routes
         mirror_of = routes.mirror_of if routes.has_mirrors else None
         self.reader = Reader(self.directory, notices, *reading, routes.echoes(), mirror_of)
-        self._mirror = Mirror(self.directory, notices) if routes.has_mirrors else None
+        self._mirror = Mirror(self.directory, notices)
         self.withdrawal = Withdrawal(self.directory, self.reader)
         self.next_timer = math.inf
         self.disconnected_seconds = 0.0
@@ -119,14 +119,13 @@ class Engine:
         """Take in messages. With `publish=False` the state moves on just the same, but nothing is returned."""
         self._begin(batch.arrivals[-1] if batch.arrivals else self._now)
         self._published = []
-        if self._mirror:
-            self._mirror.parts.clear()
+        self._mirror.parts.clear()
         readings = self.reader.read(batch, partial(self._take_early, batch, publish))
         self._facts.learnt = self.reader.learnt()
         if len(readings):
             self._take(batch, publish, readings, 0, len(batch.topics))
-        if self._mirror and self.reader.traces and publish:
-            self._published += self._mirror.publish(batch, self.reader.traces)
+        if self.reader.traces:
+            self._published += self._mirror.publish(batch, self.reader.traces, self._facts.corrections)
         is_redescribed = bool(self._facts.learnt) and self.withdrawal.notice()
         if self._discovery:
             self._discovery.notice(batch)
@@ -255,6 +254,7 @@ class Engine:
                 self._forget(np.array([numbers[serial] for serial in facts.evicted]))
             if facts.learnt:
                 self.reader.relearn(facts.learnt)
+            self._mirror.owe(facts.corrections)
             if facts.skipped:
                 self.skip_numbers(facts.skipped)
         self._review()
@@ -269,12 +269,14 @@ class Engine:
         directory, removed = self.directory, [] if full else self.directory.removed
         remembered = self.reader.remember()
         header = Header(self._now, self.disconnected_seconds, remembered, directory.born, removed, directory.skipped)
+        header.corrections = self._mirror.corrections.copy()
         return Snapshot(directory, header, write, full, history)
 
     def restore(self, blobs: Iterable[bytes]) -> None:
         if header := restore(self.directory, blobs):
             self._now, self.disconnected_seconds, self.next_timer = header.now, header.disconnected_seconds, header.now
             self.reader.recall(header.reader)
+            self._mirror.owe(header.corrections)
             self._review()
 
     @property
@@ -335,9 +337,9 @@ class Engine:
             directory.before_change(numbers)
         arrivals = np.frombuffer(batch.arrivals).copy()
         messages = arrivals, np.frombuffer(batch.qos, np.uint8), np.frombuffer(batch.retained, np.uint8)
-        if self._mirror:
+        if directory.routes.has_mirrors:
             reflections = Reflections.blank(readings["message"] + batch.first)
-            self._mirror.parts += [reflections] if publish else []
+            self._mirror.parts += [reflections] if self.reader.traces else []  # a replay has no messages
         for group in directory.groups_of(numbers):
             samples = columns_for(group.pipeline.admit(readings["value"].copy()))
             state, changes = (group.statuses, group.series, group.marks), np.empty((count, 2), np.int64)
@@ -385,6 +387,8 @@ class Engine:
         group.statuses["settle_at"][settling] = group.statuses["expire_at"][dead] = np.inf
         group.statuses["presence"][dead] = Presence.OFFLINE
         published = group.settle(settling, now, self.tally)
+        if group.is_mirrored:
+            published += self._mirror.settle(group, settling)
         published += group.close_windows(rows[group.statuses["close_at"][rows] <= now], self.tally)
         if group.windows:
             group.windows.expire(dead)
@@ -427,6 +431,7 @@ class Engine:
         for number in numbers.tolist():
             group, row = self.directory.locate(number)
             self.reader.forget(group.sources[row].topic)
+            self._mirror.withdraw(group.sources[row])
             if self._discovery:
                 self._discovery.forget(group.topics[row], group.sources[row])
         self.directory.remove(numbers)

@@ -10,13 +10,19 @@ import numpy as np
 from ..jit import Bools, Floats, Ints, Record, Records, inline, kernel
 from ..messages import Batch, Publications
 from ..notices import Notices
-from ..payloads.readings import OFFLINE
+from ..payloads.readings import OFFLINE, Source
 from ..payloads.rewriting import Trace
+from ..pipeline.stage import Flag
 from .directory import Directory
+from .facts import Correction, Corrections
 from .group import Group
 from .outputs import rounded
 from .pace import note_arrival
 from .silence import held_by, is_last_word
+
+_MEMORY = 32  # samples, in a series' usual miss
+_FAR = 6.0  # times the usual miss, which noise alone hardly reaches
+_DOUBT = 24.0  # is added to that, divided by the number of samples that the usual miss is known from
 
 
 class Reflections(NamedTuple):
@@ -24,23 +30,48 @@ class Reflections(NamedTuple):
 
     messages: Ints  # positions in the batch
     values: Floats  # NaN: it stays as it was sent
+    settled: Floats  # what a correction would have there; NaN: the same
     whole: Bools  # its series has had only whole numbers
     fresh: Bools  # it became a sample
 
     @classmethod
     def blank(cls, messages: Ints) -> "Reflections":
-        return cls(messages, np.full(len(messages), np.nan), *np.zeros((2, len(messages)), bool))
+        return cls(messages, *np.full((2, len(messages)), np.nan), *np.zeros((2, len(messages)), bool))
 
 
 @inline
 def _shown(policy: Record, status: Record, last: Record, output: Record) -> float:
-    """A mirror cannot settle later, so a change that nothing will follow soon must show at once."""
+    """A change that nothing will follow soon shows at once, so that it needs no correction."""
     size = held_by(last.samples, output) / policy.gain
     may_settle = math.isnan(policy.settle) and not policy.never_falls
     was_switched = last.was_gone or (status.on_change and output.raw == 0)
     if size and may_settle and (was_switched or is_last_word(last.arrivals, size / 2, status.on_change)):
         return float(output.unfiltered)
     return float(output.value)
+
+
+@inline
+def _note_miss(policy: Record, last: Record, output: Record) -> None:
+    """A correction is one message more than was sent, so mere noise is not worth one."""
+    last.settled = 0.0 if policy.is_rate else rounded(output.unfiltered, policy.decimals)
+    miss, known = abs(last.settled - last.value), min(last.samples - 2, _MEMORY)
+    if policy.period:
+        miss = min(miss, abs(policy.period - miss))
+    is_far = miss > (_FAR + _DOUBT / known) * last.usual_miss if known > 0 else held_by(last.samples, output) > 0
+    is_dip = policy.never_falls and last.settled < last.value
+    last.is_owed = miss > 0 and (is_far or policy.is_rate) and not is_dip and policy.settle != np.inf
+    if known >= 0 and output.flag != Flag.OUTLIER:
+        last.usual_miss += (miss - last.usual_miss) / (known + 1)
+
+
+@inline
+def _is_last_in_message(readings: Records, at: int) -> bool:
+    for later in range(at + 1, len(readings)):
+        if readings[later].message != readings[at].message:
+            break
+        if readings[later].series == readings[at].series:
+            return False
+    return True
 
 
 @inline
@@ -57,9 +88,10 @@ def _reflect(
     arrivals: Floats,
     taken: tuple[Records, ...],
     outputs: Records,
-    reflections: tuple[Floats, Bools, Bools],
+    reflections: tuple[Floats, Floats, Bools, Bools],
 ) -> None:
-    policy, (statuses, lasts), (rows, times, raws), (values, whole, fresh) = policies[0], state, taken, reflections
+    policy, (statuses, lasts), (rows, times, raws) = policies[0], state, taken
+    values, settled, whole, fresh = reflections
     answered = 0
     for i, reading in enumerate(readings):
         if rows[i] < 0:
@@ -76,9 +108,10 @@ def _reflect(
                 last.arrivals.arrival = arrival
             last.samples, last.arrival, last.raw, last.missing = last.samples + 1, arrival, raws[i], 0
             last.fractional |= policy.converts or raws[i] % 1 != 0
-            last.value = 0.0  # a rate, until it is known
+            last.value, last.is_owed = 0.0, False  # a rate, until it is known
             if answered < len(outputs) and _answers(outputs[answered], rows[i], times[i], raws[i]):
                 last.value = rounded(_shown(policy, statuses[rows[i]], last, outputs[answered]), policy.decimals)
+                _note_miss(policy, last, outputs[answered])
                 answered += 1
             last.was_gone = False
         elif reading.value != last.raw:
@@ -87,6 +120,8 @@ def _reflect(
         if last.samples and last.missing < policy.missing and not math.isnan(reading.value):
             values[i] = np.nan if last.value == reading.value else last.value
             whole[i] = not last.fractional
+            if last.is_owed and _is_last_in_message(readings, i):
+                settled[i] = last.settled
 
 
 def reflect(
@@ -99,25 +134,36 @@ def reflect(
 class Mirror:
     def __init__(self, directory: Directory, notices: Notices) -> None:
         self.parts: list[Reflections] = []  # of the batch in hand
+        self.corrections: Corrections = {}
         self._directory, self._notices = directory, notices
 
-    def publish(self, batch: Batch, traces: list[Trace]) -> list[Publications]:
-        """`traces` has an entry for each message on a mirrored topic."""
+    def publish(self, batch: Batch, traces: list[Trace], changes: Corrections) -> list[Publications]:
+        """`traces` has an entry for each message on a mirrored topic. What is owed anew is noted in `changes`."""
         mirror_of, outputs = self._directory.routes.mirror_of, []
         parts = self.parts or [Reflections.blank(np.empty(0, np.int64))]
-        messages, values, whole, fresh = map(np.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
+        joined = map(np.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
+        messages, values, settled, whole, fresh = joined
+        owing = set(messages[~np.isnan(settled)].tolist())
         mirrored = [(position, route) for position, route in enumerate(map(mirror_of, batch.topics)) if route]
         starts = np.searchsorted(messages, [position for position, _ in mirrored]).tolist()
         for (position, route), trace, start in zip(mirrored, traces, starts, strict=True):
-            topic, payload = batch.topics[position], batch.payloads[position]
-            if trace.stencil:
-                own = slice(start, start + len(trace.stencil.spots))
+            topic, payload, stencil = batch.topics[position], batch.payloads[position], trace.stencil
+            qos = min(batch.qos[position], 1) if route.output.qos == "input" else route.output.qos
+            properties, owed = batch.properties.get(position, b""), []
+            if stencil:
+                own = slice(start, start + len(stencil.spots))
                 if batch.retained[position] and not fresh[own].any():  # the broker's old copy, after a reconnection
                     continue
+                if position in owing and stencil.may_repeat:
+                    final = np.where(np.isnan(settled[own]), values[own], settled[own])
+                    corrected = self._filled(topic, payload, trace, final, whole[own])
+                    owed.append(Correction(stencil.keys, corrected, qos, properties))
                 payload = self._filled(topic, payload, trace, values[own], whole[own])
+            if owed or topic in self.corrections:  # an older message of the same device would undo this one
+                owed += [one for one in self.corrections.get(topic, ()) if stencil and not one.keys & stencil.keys]
+                changes[topic] = owed
+                self.owe({topic: owed})
             if trace.is_input:
-                qos = min(batch.qos[position], 1) if route.output.qos == "input" else route.output.qos
-                properties = batch.properties.get(position, b"")
                 flags = qos, bool(route.output.retain)
                 outputs.append((flags, self._free(topic, route.template.filled(topic)), payload, properties))
         published = []
@@ -125,6 +171,31 @@ class Mirror:
             _, topics, payloads, packed = map(list, zip(*run, strict=True))
             published.append(Publications(topics, payloads, qos, retain, packed if any(packed) else []))
         return published
+
+    def settle(self, group: Group, rows: Ints) -> list[Publications]:
+        """The corrections for these series, which have fallen silent."""
+        lasts, published = group.extras["mirror"], []
+        rows = rows[lasts["is_owed"][rows]]
+        lasts["value"][rows], lasts["is_owed"][rows] = lasts["settled"][rows], False
+        for source in map(group.sources.__getitem__, rows.tolist()):
+            if (due := self.withdraw(source)) and (route := self._directory.routes.mirror_of(source.topic)):
+                topic = self._free(source.topic, route.template.filled(source.topic))
+                packed = [due.properties] if due.properties else []
+                published.append(Publications([topic], [due.payload], due.qos, bool(route.output.retain), packed))
+        return published
+
+    def owe(self, changes: Corrections) -> None:
+        for topic, owed in changes.items():
+            if owed and self._directory.routes.mirror_of(topic):
+                self.corrections[topic] = owed
+            else:
+                self.corrections.pop(topic, None)
+
+    def withdraw(self, source: Source) -> Correction | None:
+        """Returns the correction that was owed for this series' device."""
+        owed = self.corrections.get(source.topic, [])
+        self.owe({source.topic: [one for one in owed if source.key not in one.keys]})
+        return next((one for one in owed if source.key in one.keys), None)
 
     def _filled(self, topic: str, payload: bytes, trace: Trace, values: Floats, whole: Bools) -> bytes:
         assert trace.stencil

@@ -120,6 +120,9 @@ MIRRORED = np.dtype(
         ("arrival", "f8"),
         ("raw", "f8"),
         ("value", "f8"),  # what was written in its place
+        ("is_owed", "?"),  # that is so far from `settled` that it must be corrected, if no message follows
+        ("settled", "f8"),  # what the output would settle on
+        ("usual_miss", "f8"),  # how far the outputs have lately been from the readings
         ("missing", "i8"),  # readings since then
         ("was_gone", "?"),  # its device has said so since then
         ("fractional", "?"),  # not all its readings have been whole numbers

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..options import overridden
 from ..payloads.formats import sparkplug
 from ..payloads.rules import by_priority
-from ..payloads.topics import cover, has_wildcard, matches
+from ..payloads.topics import cover, has_wildcard, matches, overlap
 from .naming import OWN_PREFIX
 from .templates import Template
 
@@ -145,10 +145,9 @@ class Routes:
         """Two series that meet on a topic get a suffix, but the messages of two mirrors would mingle unnoticed."""
         if not any(route.template.text for route in self.all):
             return
-        mirrors = [(route, route.template.filled(route.rule.topic)) for route in self.all if route.is_mirror]
+        mirrors = [(route, route.template.filled(route.rule.topic)) for route in self._in_order if route.is_mirror]
         for (first, one), (second, other) in combinations(mirrors, 2):
-            if cover(one, other) and not cover(first.rule.topic, second.rule.topic):
-                where = other if has_wildcard(one) else one
+            if (where := overlap(one, other) or _fitting(one, other)) and not _is_one_input(first, second, where):
                 raise ValueError(f"{second.name}: its mirror and that of {first.name} could collide on {where!r}")
 
     def _check_collisions(self) -> None:
@@ -163,6 +162,22 @@ class Routes:
                     raise ValueError(
                         f"{route.name}.topic: {whose} would collide on {topic!r}: add {{topic}} or {{field}}"
                     )
+
+
+def _fitting(one: str, other: str) -> str | None:
+    """The plain topic of the two, if the other has wildcards within its levels and covers it: "a/pump-+"."""
+    pairs = ((one, other), (other, one))
+    return next((plain for wild, plain in pairs if not has_wildcard(plain) and matches(wild, plain)), None)
+
+
+def _is_one_input(first: Route, second: Route, outputs: str) -> bool:
+    """Whether these output topics of two mirrors stand for the same input topics in both, which only the first gets."""
+    if not (shared := overlap(first.rule.topic, second.rule.topic)):
+        return False
+    levels = enumerate(shared.split("/"))
+    example = "/".join(f"{level}{at}" if has_wildcard(level) else level for at, level in levels)
+    is_alike = first.template.filled(example) == second.template.filled(example)
+    return shared == second.rule.topic or (is_alike and first.template.filled(shared) == outputs)
 
 
 def _is_glob(field: str) -> bool:

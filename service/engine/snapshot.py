@@ -11,6 +11,7 @@ from ..jit import Ints
 from ..payloads.readings import Source
 from .archive import Block, SavedBlock
 from .directory import Directory
+from .facts import Corrections
 from .footprint import Footprint
 from .group import Group
 from .records import CHANGED, ROW_BITS, ROW_MASK, UNSAVED
@@ -31,6 +32,7 @@ class Header(msgspec.Struct, tag="header"):
     born: int
     removed: list[Source]
     skipped: int = 0
+    corrections: Corrections = {}
 
 
 class Slice(msgspec.Struct, tag="slice"):

@@ -56,6 +56,18 @@ def cover(first: str, second: str) -> str | None:
     return "/".join(levels)
 
 
+def overlap(first: str, second: str) -> str | None:
+    """The filter for the topics that match both, if any do."""
+    if not cover(first, second):
+        return None
+    ours, theirs = first.split("/"), second.split("/")
+    for at, levels in enumerate(zip_longest(ours, theirs)):
+        if "#" in levels:
+            return "/".join(ours[:at] + (theirs if levels[0] == "#" else ours)[at:])
+        ours[at] = theirs[at] if ours[at] == "+" else ours[at]
+    return "/".join(ours)
+
+
 def shelf(topic_filter: str) -> str:
     """A key to file it under. Whatever matches a topic lies under that topic, or under its last level."""
     return topic_filter.rpartition("/")[2] if has_wildcard(topic_filter) else topic_filter

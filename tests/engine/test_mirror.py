@@ -3,12 +3,15 @@
 import json
 import re
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import planish
+from planish.engine import EngineSettings
+from planish.engine.facts import Facts
 from planish.messages import Batch
 from planish.payloads.formats.sparkplug_wire import Payload
 from tests.engine.rig import START, Rig
@@ -226,7 +229,7 @@ def test_the_brokers_old_copy_is_not_mirrored_again():
     assert len(rig.outputs("temp")) == 2
 
 
-def test_a_device_that_reports_on_change_is_followed_though_nothing_settles():
+def test_a_device_that_reports_on_change_is_followed_with_no_correction():
     rig, sent = mirroring(), [0.5, 2000.5] * 10
     for value, after in zip(sent, np.random.default_rng(0).uniform(300, 3000, 20).tolist(), strict=True):
         rig.send("heater/power", value, after=after)
@@ -254,6 +257,89 @@ def test_a_slow_sensors_spike_on_schedule_is_still_removed():
     rig = mirroring()
     rig.send_each("temp", [*(20 + np.random.default_rng(0).normal(0, 0.1, 40)).tolist(), 85.0], every=300)
     assert rig.outputs("temp")[-1] < 21
+
+
+def noisy(count, level=20):
+    return (level + np.random.default_rng(0).normal(0, 0.1, count)).round(3).tolist()
+
+
+def ending_on_a_step(rig, count=40, **fields):
+    rig.send_each("a", [{"temp": one, "hum": 30 + one, **fields} for one in noisy(count)], every=0.1)
+    rig.send("a", {"temp": 80.5, "hum": 50.1, **fields}, after=0.1, qos=1)
+
+
+@pytest.mark.parametrize("count", [6, 40, 400])
+@pytest.mark.parametrize(
+    "rule", [{}, {"pipeline": "spline"}, {"pipeline": [{"stage": "calibrate", "scale": -2}, "auto"]}]
+)
+def test_a_stream_that_ends_on_a_step_is_corrected_once(count, rule):
+    rig, expected = mirroring(**rule), -161 if len(rule.get("pipeline", ())) == 2 else 80.5
+    ending_on_a_step(rig, count, batch_id="B-17")
+    last = rig.outputs("a")[-1]
+    rig.wait(2)
+    assert rig.outputs("a")[-1] == last | {"temp": pytest.approx(expected, abs=0.5)}
+    rig.wait(3600)
+    assert len(rig.outputs("a")) == count + 1 + (abs(last["temp"] - expected) > 0.5)
+    assert rig.flags["smooth/a"] == (1, False)
+
+
+def test_a_wide_stream_of_mere_noise_has_one_output_for_each_input():
+    rig, rows = mirroring(), (20 + np.random.default_rng(0).normal(0, 0.1, (60, 100))).tolist()
+    rig.send_each("a", [{f"temp{tag}": value for tag, value in enumerate(row)} for row in rows])
+    rig.wait(3600)
+    assert len(rig.outputs("a")) == len(rows)
+
+
+def test_a_mirror_that_never_settles_is_never_corrected():
+    rig = mirroring(silence={"settle": "never"})
+    ending_on_a_step(rig)
+    rig.wait(3600)
+    assert len(rig.outputs("a")) == 41
+
+
+@pytest.mark.parametrize(
+    ("later", "is_corrected"),
+    [({"room": "hall", "hum": 50.2}, False), (b"STOP", False), ({"room": "yard", "temp": 5.5}, True)],
+)
+def test_a_correction_never_undoes_a_later_message_of_its_device(later, is_corrected):
+    rig = mirroring(key="room")
+    ending_on_a_step(rig, room="hall")
+    rig.send("a", later, after=0.1)
+    rig.wait(3600)
+    assert [b"80.5" in payload for payload in rig.heard["smooth/a"][42:]] == [True] * is_corrected
+
+
+def test_a_correction_brings_back_no_earlier_spike_of_a_time_batch():
+    rig, values = mirroring(), [*noisy(60), 900.5, 20.0, 20.1, 80.5]
+    for start in range(0, 64, 8):
+        rig.send("a", [{"ts": START + at / 8, "temp": values[at]} for at in range(start, start + 8)], after=1)
+    rig.wait(60)
+    assert [row["temp"] for row in rig.outputs("a")[-1]] == pytest.approx([20] * 7 + [80.5], abs=0.5)
+
+
+def test_a_mirrored_rate_ends_on_zero():
+    rig = mirroring(kind="counter", pipeline=[{"stage": "rate"}])
+    rig.send_each("a", [1000.5 + 2 * i for i in range(20)])
+    rig.wait(60)
+    assert rig.outputs("a")[-2:] == [2, 0]
+
+
+@pytest.mark.parametrize("how", ["snapshot", "replay", "reload", "unpublished"])
+def test_a_correction_is_still_owed_after_a_restart(how):
+    given = {"rules": [{"output": MIRROR}]}
+    rig = Rig(**given)
+    rig.send_each("a", [{"temp": one} for one in noisy(40)])
+    blobs, step = rig.save(), Batch(["a"], [b'{"temp": 80.5}'], [rig.now + 1], [1], [False], {0: b"packed"})
+    rig.engine.process(step, publish=how != "unpublished")
+    facts = msgspec.msgpack.decode(msgspec.msgpack.encode(rig.engine.facts()), type=Facts)
+    if how == "reload":
+        rig.engine.reconfigure(EngineSettings(**given))
+    elif how != "unpublished":
+        rig = rig.restarted(blobs if how == "replay" else rig.save(), **given)
+        rig.engine.replay([facts] * (how == "replay"))
+    (correction,) = rig.engine.tick(rig.now + 60)
+    assert (correction.topics, correction.payloads, correction.properties) == (["smooth/a"], step.payloads, [b"packed"])
+    assert not any(b"80.5" in blob for blob in rig.save())
 
 
 def test_qos_and_properties_follow_each_message_and_the_order_is_kept():
@@ -311,6 +397,10 @@ def test_what_a_mirror_cannot_do_is_refused(given, why):
         (("hall/+", "clean/{2}"), ("yard/pump", "clean/pump")),
         (("hall/+/a", "clean/{2}/a"), ("yard/b/+", "clean/b/{3}")),
         (("hall/#", None), ("yard/pump", "{prefix}/hall/pump")),
+        (("hall/+", "clean/pump-{2}"), ("yard/pump", "clean/pump-1")),
+        (("hall/pump", "clean/main"), ("hall/+", "clean/{2}")),
+        (("hall/+", "clean/{2}"), ("+/hall", "clean/{1}")),
+        (("hall/+/+", "clean/{1}/{2}/{3}"), ("+/+/+", "clean/{1}/{3}/{2}")),
     ],
 )
 def test_mirrors_that_could_meet_on_a_topic_are_refused(first, second):
@@ -319,9 +409,24 @@ def test_mirrors_that_could_meet_on_a_topic_are_refused(first, second):
 
     with pytest.raises(ValueError, match=r"rules\[1\].* rules\[0\].output could collide"):
         Rig(rules=rules(first, second))
-    rig = Rig(rules=rules(first, (second[0], "clean/{topic}")))
+    rig = Rig(rules=rules(first, (second[0], "other/{topic}")))
     rig.send(topic := second[0].replace("+", "a"), 1.5)
-    assert list(outputs_of(rig)) == [f"clean/{topic}"]
+    assert list(outputs_of(rig)) == [f"other/{topic}"]
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        [("hall/pump", "clean/pump"), ("hall/+", "clean/{2}")],
+        [("hall/#", "clean/{topic}"), ("+/pump", "clean/{topic}")],
+        [("hall/+", "clean/{2}"), ("hall/pump", "clean/main")],
+    ],
+)
+def test_mirrors_may_overlap_where_they_agree_or_only_one_applies(pairs):
+    rig = Rig(rules=[{"topic": topic, "output": MIRROR | {"topic": template}} for topic, template in pairs])
+    rig.send_each("hall/pump", [1.5])
+    rig.send_each("hall/main", [1.5])
+    assert [len(sent) for sent in outputs_of(rig).values()] == [1, 1]
 
 
 def test_home_assistant_gets_a_state_topic_for_each_mirrored_series():

@@ -12,7 +12,7 @@ import numpy as np
 from ...jit import Bools, Floats, Ints
 from ..formats import lines, sparkplug
 from ..message import PADDING, Found, Syntax
-from ..samples import Place
+from ..samples import Path, Place
 from ..shapes import is_plain
 from ..units import conversion
 from .json_values import find_values, positions_of, with_numbers
@@ -45,21 +45,23 @@ Changes = list[tuple[Place, Change]]
 class Stencil:
     """It serves every message that is read by the same plan."""
 
-    def __init__(self, syntax: Syntax, spots: list[Spot], decimal: str | None) -> None:
-        self.spots, self._syntax, self._decimal = spots, syntax, decimal
+    def __init__(self, syntax: Syntax, spots: list[Spot], keys: frozenset[Path], decimal: str | None) -> None:
+        self.spots, self.keys, self._syntax, self._decimal = spots, keys, syntax, decimal
+        self.may_repeat = syntax != "sparkplug"  # whose hosts take a repeated sequence number for a broken session
         self._is_plain = syntax == "json" and all(spot == Spot(spot.place, True) for spot in spots)
         self._positions: dict[tuple[int, int], Ints] = {}  # by layout, since an object's fields may come in any order
 
     @classmethod
     def of(cls, syntax: Syntax, readings: Iterable[tuple[Found, str]], decimal: str | None) -> "Stencil":
         """Each reading comes with the unit of its series."""
-        spots = []
+        spots, keys = [], set()
         for found, unit in readings:
             sample, (factor, offset) = found.sample, conversion(found.sent_unit, unit) if found.sent_unit else (1, 0)
             has_comma = decimal == "," and type(sample.raw) is str
             plain = isnan(found.value) or (is_plain(sample.raw) and not has_comma)  # a missing one is never replaced
             spots.append(Spot(sample.place, plain, sample.part, factor, offset + sample.base * factor))
-        return cls(syntax, spots, decimal)
+            keys.add(sample.key)
+        return cls(syntax, spots, frozenset(keys), decimal)
 
     def fill(self, payload: bytes, values: Floats, whole: Bools) -> bytes:
         """Each array has an entry for each spot. One stays as it is where `values` has NaN."""
@@ -114,10 +116,12 @@ class Stencil:
             start, end = spans[place]
             if text[start] == '"':
                 yield _shifted(edit_for(text[start + 1 : end - 1], change, self._decimal), start + 1)
+            elif text[start].isalpha():  # true or false
+                yield _shifted(edit_for(text[start:end], change, "."), start)
+            elif limits := _INTEGERS.get(text[end - 1]):
+                yield start, end - 1, str(round(min(max(change.value, limits[0]), limits[1])))
             else:
-                low, high = _INTEGERS.get(text[end - 1], (-np.inf, np.inf))
-                typed = Change(min(max(change.value, low), high), text[end - 1] in _INTEGERS, None)
-                yield _shifted(edit_for(text[start:end], typed, "."), start)
+                yield start, end, repr(change.value)
 
 
 def _shifted(edit: Edit[str], by: int) -> Edit[str]:
