@@ -70,7 +70,8 @@ class Recording:
         if finds_outages:
             self.markers = outages.markers(self._grids, len(self._entities) * len(self.keys))
         later, earlier = trends.direction(self.rows.chunks(), len(self._entities))
-        self.is_shuffled = trends.is_shuffled(later, earlier)
+        self._sorted = self._by_time() if trends.is_shuffled(later, earlier) else None
+        self.is_shuffled = self._sorted is not None
         self.newest_first: bool = earlier > later and not self.is_shuffled
         self.jumps_back: int = min(earlier, later)
         habits = np.zeros(len(self._entities) * len(self.keys), HABIT)
@@ -89,11 +90,16 @@ class Recording:
             raise FileError(f"no row has both a time and a number in {sheet.names[self.keys[0]]!r}: {cure}")
 
     def in_order(self, advanced: Callable[[float], None] | None = None) -> Iterator[pl.DataFrame]:
-        """The chunks of `rows`, oldest first. Only rows that are in no order are sorted, which takes memory."""
-        if not self.is_shuffled:
+        """The chunks of `rows`, oldest first."""
+        if self._sorted is None:
             return self.rows.chunks(self.newest_first, advanced)
-        rows = pl.concat(self.rows.chunks()).sort("t", maintain_order=True)
-        return rows.iter_slices(sources.chunk_rows(len(self.keys)))
+        return self._sorted.iter_slices(sources.chunk_rows(len(self.keys)))
+
+    def _by_time(self) -> pl.DataFrame | None:
+        """None if the same times come again and again: that is a clock which restarts, and no disorder."""
+        rows = pl.concat(self.rows.chunks())
+        repeats = rows.n_unique(["entity", "t"]) < 0.6 * rows["t"].count()
+        return None if repeats else rows.sort("t", maintain_order=True)
 
     def readings(self, chunk: pl.DataFrame) -> Floats:
         """A chunk of `rows` as a grid, with NaN for all that is no reading."""

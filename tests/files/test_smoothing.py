@@ -178,3 +178,8 @@ def test_an_entity_may_be_named_only_on_its_first_row(run, small_chunks):
 def test_a_few_rows_without_a_time_get_none(run):
     done = run(text("time,v", [("" if row % 10 == 5 else t, 1.5) for row, t in enumerate(T)]))
     assert set(done["v_flag"][5::10]) == {"unreadable"}
+
+
+def test_short_runs_of_one_clock_are_not_sorted_together(run):
+    done = run(text("time,v", [(row % 3, row + 0.5) for row in range(30)]), "--pipeline", "3", "--time", "time")
+    assert done["v_smooth"] == done["v"]
