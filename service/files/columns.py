@@ -8,7 +8,7 @@ import polars as pl
 from ..payloads.names import names_a_measurement
 from . import trends
 from .hints import FileError
-from .names import is_generic, is_index, is_key, is_part, listed, role, words
+from .names import is_generic, is_index, is_key, is_part, is_time, listed, role, words
 from .sample import Sample
 
 _MOST_NUMBERED = 64  # a higher number under "sensor" may be a reading, and must show that it is none
@@ -63,7 +63,7 @@ def entities(sample: Sample, t: pl.Series, y: pl.Series, taken: set[str]) -> lis
     names = sample.names
     free = [key for key in names if key not in taken and sample.filled[key] and not _is_measured(sample, key)]
     keys = [key for key in free if is_key(names[key])][:_MOST_TRIED]
-    labels = list(islice((key for key in free if _is_label(sample, key)), _MOST_TRIED))
+    labels = list(islice((key for key in free if _is_label(sample, key) and not is_time(names[key])), _MOST_TRIED))
     # Numbers under an unknown name are tried only where several rows share a time.
     numbered = [key for key in free if sample.is_numeric(key)][:_MOST_TRIED] if t.n_unique() * 2 <= len(t) else []
     tried = list(dict.fromkeys(keys + labels + numbered))

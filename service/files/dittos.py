@@ -21,22 +21,35 @@ def columns(sample: Sample) -> list[str]:
 
 def _may_be_left_out(sample: Sample, key: str) -> bool:
     """Never a reading."""
-    name, is_full = sample.names[key], sample.filled[key] == len(sample.rows)
     if sample.is_numeric(key):
-        return not is_full and (is_time(name) or time_rank(name) > 1)
-    if is_full:
+        return sample.filled[key] < len(sample.rows) and _tells_time(sample, key)
+    if sample.filled[key] == sample.with_digits[key] == len(sample.rows):
         return sample.mostly(key, _BARE_CLOCK)  # with a date before some
-    return is_time(name) or is_key(name) or sample.mostly(key, f"{dates.DATED}|{_BARE_CLOCK}")
+    return _tells_time(sample, key) or is_key(sample.names[key]) or key == next(iter(sample.names))
+
+
+def _tells_time(sample: Sample, key: str) -> bool:
+    if is_time(sample.names[key]) or time_rank(sample.names[key]) > 1:
+        return True
+    return not sample.is_numeric(key) and sample.mostly(key, f"{dates.DATED}|{_BARE_CLOCK}")
 
 
 def _is_left_out(sample: Sample, key: str) -> bool:
-    """Whether most of the cells that are written in full stand alone, and each says something new."""
-    cells = sample[key].str.strip_chars().fill_null("")
-    dated = cells.str.contains(f"^{dates.DAY}")
-    whole = dated if dated.any() else cells != ""
-    rows, said = sample.rows["position"].filter(whole).to_numpy(), cells.filter(whole).to_numpy()
-    is_new = not is_key(sample.names[key]) or (whole[0] and (said[1:] != said[:-1]).all())
-    return bool(is_new and (np.diff(rows) == 1).sum() * 2 < len(rows) <= (len(cells) + 1) // 2 and not whole.all())
+    """Whether most of the cells that are written in full stand alone. Names must also lead, and differ in turn."""
+    cells = _written(sample[key])
+    dated = cells.str.contains(f"^{dates.DAY}").fill_null(False)
+    whole = dated if dated.any() else cells.is_not_null()
+    rows, said = sample.rows["position"].filter(whole).to_numpy(), cells.filter(whole)
+    if not (np.diff(rows) == 1).sum() * 2 < len(rows) < len(cells) * 2 / 3:
+        return False
+    may_name = len(rows) > 1 or is_key(sample.names[key])  # a lone word may be a remark
+    return _tells_time(sample, key) or (may_name and whole[0] and (said[1:] != said[:-1]).all())
+
+
+def _written(cells: pl.Series) -> pl.Series:
+    """Null for an empty cell, a dash or a ditto mark."""
+    cells = as_text(cells).str.strip_chars()
+    return cells.set(~cells.str.contains(r"\w"), None)
 
 
 def filled_in(sheet: Sheet, keys: list[str]) -> Sheet:
@@ -57,7 +70,7 @@ def _filled(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
     elif cells.dtype in (pl.String, pl.Categorical):
-        cells = as_text(cells).str.strip_chars().replace("", None)
+        cells = _written(cells)
         dated = cells.str.extract(f"^({dates.DAY})").forward_fill() + " " + cells
         cells = dated.zip_with(cells.str.contains(_BARE_CLOCK) & dated.is_not_null(), cells)
     return cells.forward_fill()

@@ -62,11 +62,16 @@ def _unstamped(line: str) -> str:
     return _STAMP.sub("~", line.replace(_WIDE_COLON, ":"))
 
 
+def _says_something(line: str) -> bool:
+    """A serial monitor's stamp on an empty line does not."""
+    return bool(re.search(r"\w", _unstamped(line) if "->" in line else line))
+
+
 def chunks(text: TextIO, names: dict[str, str]) -> Iterator[pl.DataFrame]:
     """The rows, with a column for each label. Each is added to `names` when it first appears."""
     seen = Counter[str]()
     for lines in numbered_lines(text):
-        rows = {number: _fields(line) for number, line in lines.items() if re.search(r"\w", _unstamped(line))}
+        rows = {number: _fields(line) for number, line in lines.items() if _says_something(line)}
         seen.update(name for row in rows.values() for name in row)
         rare = {name for name, count in seen.items() if count == 1 and min(lines) + len(rows) > _FEWEST_LINES}
         for number, row in rows.items():
@@ -78,7 +83,7 @@ def chunks(text: TextIO, names: dict[str, str]) -> Iterator[pl.DataFrame]:
 
 
 def _fields(line: str) -> dict[str, str]:
-    """Empty if the line has no number. If words follow the last value, the whole line is kept too."""
+    """Empty unless the line has a number or is just a time. If words follow the last value, it is also kept whole."""
     labels: list[str] = []
     cells, end, has_number = [], 0, False
     for found in _VALUE.finditer(line.replace(_WIDE_COLON, ":")):
@@ -88,8 +93,10 @@ def _fields(line: str) -> dict[str, str]:
         labels.append(_label(line[end : found.start()]) or unnamed)
         cells.append(found[0].replace("*", "°").replace("^", "°"))
         end, has_number = found.end(), has_number or bool(found["number"])
-    fields = dict(zip(_distinct(tuple(labels)), cells, strict=True)) if has_number else {}
-    return fields | {WHOLE_LINE: line} if fields and re.search(r"\w", line[end:]) else fields
+    fields, goes_on = dict(zip(_distinct(tuple(labels)), cells, strict=True)), re.search(r"\w", line[end:])
+    if not has_number:
+        return fields if not goes_on and all(map(_STAMP.fullmatch, cells)) else {}
+    return fields | {WHOLE_LINE: line} if goes_on else fields
 
 
 @lru_cache(maxsize=1024)

@@ -13,8 +13,8 @@ from .sample import Sample
 from .timeline import SHORT_ZONE, Timeline
 
 _ORDERS: dict[DateOrder, str] = {"ymd": r"yy\W?mm?\W?d", "dmy": r"\b(dd?|tt)\Wmm?\W[yj]", "mdy": r"\bmm?\Wdd?\Wy"}
-_ZONE = re.compile(r"(?i)(utc|gmt|tz|zone).?off|offset.*(utc|gmt)|(time|zeit).?zone")
-_MAYBE_ZONE = re.compile(r"(?i)offset|zone|(?<![a-z])tz(?![a-z])")
+_ZONE = re.compile(r"(?i)(utc|gmt|tz|\bzone).?off|offset.*(utc|gmt)|(time|zeit).?zone")
+_MAYBE_ZONE = re.compile(r"(?i)offset|(?<![a-z])(tz|zone)(?![a-z])")
 
 
 def zone_column(sample: Sample) -> str | None:

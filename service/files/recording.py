@@ -52,11 +52,11 @@ class Recording:
         self.timeline = timing.find(sample, hints)
         chosen = sheet.find_all(hints.column, "--column")
         named = sheet.find_all([name for name in hints.entity or () if name != "none"], "--entity")
-        taken, finds_outages = {*self.timeline.keys, *named, *chosen}, "none" not in self._absent
+        taken, finds_outages = {*self.timeline.sources, *named, *chosen}, "none" not in self._absent
         self.qualities = outages.qualities(sample, taken) if finds_outages else []
         taken |= {quality.key for quality in self.qualities}
         t = self.timeline.read(sample.rows)
-        self.keys = chosen or columns.measured(sample, t, taken | {self.timeline.zone_key or ""})
+        self.keys = chosen or columns.measured(sample, t, taken)
         self.notations = sample.notations(self.keys)
         y = pl.Series(sample.values[self.keys[0]])
         self.entity_keys = named if hints.entity else columns.entities(sample, t, y, taken.union(self.keys))

@@ -41,9 +41,9 @@ def findings(recording: Recording) -> list[str]:
     names = recording.sheet.names
     timeline, timing = recording.timeline, "no time column: the rows are taken as evenly spaced"
     if timeline.keys:
-        timing = ", ".join(["time from " + " and ".join(repr(names[key]) for key in timeline.keys), *timeline.remarks])
-    if timeline.zone_key:
-        timing += f", with the zones in {names[timeline.zone_key]!r}"
+        timing = ", ".join(
+            ["time from " + " and ".join(repr(names[key]) for key in timeline.sources), *timeline.remarks]
+        )
     lines = ["read as labels and numbers"] if recording.sheet.labelled else []
     lines += [*recording.sheet.remarks, f"{_counted(recording.rows.height, 'row')}; {timing}"]
     if timeline.doubt:
@@ -59,7 +59,7 @@ def findings(recording: Recording) -> list[str]:
     if recording.entity_keys:
         lines.append("a series for each " + " and ".join(repr(names[key]) for key in recording.entity_keys))
         lines += _lookalikes(dict.fromkeys(" ".join(series.entity) for series in recording.series))
-    used = {*recording.keys, *recording.entity_keys, *timeline.keys, timeline.zone_key}
+    used = {*recording.keys, *recording.entity_keys, *timeline.sources}
     if others := [name for key, name in names.items() if key not in used]:
         lines.append(f"not smoothed: {listed(others)}")
     if recording.newest_first:
@@ -116,7 +116,7 @@ class Summary:
     def _fault(self, rows: Smoothed, index: int) -> str:
         row, recording = rows.cells[index], self._recording
         if np.isnan(rows.t[index]):
-            cells = " ".join(as_text(row[key])[0] or "" for key in recording.timeline.keys)
+            cells = " ".join(as_text(row[key])[0] or "" for key in recording.timeline.sources)
             why = f"cannot read {cells[:60]!r} as a time"
         else:
             key = recording.keys[np.argmax(rows.flag[index] == UNREADABLE)]

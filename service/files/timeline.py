@@ -36,6 +36,11 @@ class Timeline:
         return (*self.date, *self.clocks)
 
     @property
+    def sources(self) -> list[str]:
+        """Its columns, with that of the zones."""
+        return list(dict.fromkeys(filter(None, (*self.keys, self.zone_key))))
+
+    @property
     def on_calendar(self) -> bool:
         is_dated = dates.has_codes(self.form, "YyGgFDcxs+") if self.form else bool(self.date)
         return self.is_epoch or (is_dated and not self.doubt)

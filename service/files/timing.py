@@ -43,10 +43,10 @@ def find(sample: Sample, hints: Hints) -> Timeline:
     unread = timeline.read(sample.rows).is_null()
     if timeline.keys and (~unread).sum() * 2 < max(sample.filled[timeline.keys[0]], 1):
         rows = sample.rows.filter(unread).sort(pl.col(timeline.keys[0]).is_null(), "line")
-        line, cells = rows["line"][0], [as_text(rows[key])[0] for key in timeline.keys]
+        line, cells = rows["line"][0], [as_text(rows[key])[0] for key in timeline.sources]
         raise FileError(
             f"line {line}: cannot read {' '.join(filter(None, cells))[:60]!r} as a time, in "
-            f"{listed([sample.names[key] for key in timeline.keys])}: give its form with --time-format, as in "
+            f"{listed([sample.names[key] for key in timeline.sources])}: give its form with --time-format, as in "
             "'%d.%m.%Y %H:%M', or use --time with other columns, or --time none for evenly spaced rows"
         )
     return timeline

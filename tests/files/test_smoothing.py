@@ -167,12 +167,13 @@ def test_rows_in_no_order_are_smoothed_in_the_order_of_time(run, small_chunks, s
     assert_array_equal(done.values("v"), planish.smooth(T, np.column_stack([HALL, CELLAR])).ravel()[order])
 
 
-def test_an_entity_may_be_named_only_on_its_first_row(run, small_chunks):
+@pytest.mark.parametrize("key", ["room", "Raum"])
+def test_an_entity_may_be_named_only_on_its_first_row(run, small_chunks, key):
     blocks = (("hall", HALL), ("cellar", CELLAR))
     rows = [(name * int(t == T[0]), t, y) for name, column in blocks for t, y in zip(T, column, strict=True)]
-    done = run(text("room,time,v", rows))
+    done = run(text(f"{key},time,v", rows))
     assert_array_equal(done.values("v"), [*planish.smooth(T, HALL), *planish.smooth(T, CELLAR)])
-    assert done["room"] == [row[0] for row in rows]
+    assert done[key] == [row[0] for row in rows]
 
 
 def test_a_few_rows_without_a_time_get_none(run):

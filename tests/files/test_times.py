@@ -321,6 +321,18 @@ def test_a_bare_clock_runs_on_past_midnight(source, small_chunks, form, hints, s
         assert [t - found[0] for t in found] == [(t - way[0]).total_seconds() for t in way]
 
 
+def test_the_names_of_days_do_not_part_a_series(run):
+    done = run(written("day,time,v", "{t:%a,%H:%M},{y}", [START + HOURS * row for row in range(200)]))
+    assert ("a series for" in done.said, "goes back" in done.said) == (False, False)
+
+
+@pytest.mark.parametrize("line", ["Time: {t:%T}", "{t:%F %T}"])
+def test_a_logs_time_may_have_a_line_of_its_own(source, line):
+    times = [START + SECONDS * row for row in range(30)]
+    found = read(source, written("", line + "\nTemp: {y}", times))
+    assert [t % 86400 for t in found[1::2]] == [t.timestamp() % 86400 for t in times]
+
+
 def test_a_late_row_at_midnight_is_no_new_day(source):
     clocks = ["23:59:40", "23:59:50", "00:00:00", "23:59:55", "00:00:10", "00:00:20"]
     found = all_times(source, "time,v\n" + "".join(f"{clock},1.5\n" for clock in clocks))
@@ -332,6 +344,7 @@ def test_a_late_row_at_midnight_is_no_new_day(source):
     [
         ("Date,Time,v", "{t:%d/%m/%Y,%H:%M}", ",{t:%H:%M}"),
         ("", "{t:%F,%T}", ",{t:%T}"),
+        ("Date,Time,v", "{t:%F,%T}", "-,{t:%T}"),
         ("Year,Month,Day,Hour,v", "{t:%Y,%m,%d,%H}", ",,,{t:%H}"),
         ("time,v", "{t:%F %H:%M}", "{t:%H:%M}"),
     ],
