@@ -22,7 +22,7 @@ from .senders import Senders
 from .topics import matches
 from .vocabulary import VOCABULARY
 
-_ANNOUNCEMENT = re.compile(r"planish/(?!availability/).+/prefix")
+_ANNOUNCEMENT = re.compile(r"planish/(?!(?:availability|curve|health|state)/).+/prefix")
 _MOST_INSTANCES = 256
 _ONLINE = frozenset(["online", "true"])
 _PRESENCE_FIELDS = ("state", "status", "online", "connected")

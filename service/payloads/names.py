@@ -16,6 +16,7 @@ _NOISE = re.compile(r"urn:dev:\w+:[0-9a-f-]+|(?:(?<=[0-9])|(?<=per)|(?<=[\W_]l)|
 _WORD = re.compile(r"[kM]Wh|[A-Z]+s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _QUALIFIERS = VOCABULARY.qualifiers | VOCABULARY.bookings
+_SECRET_STEMS = [stem for names in VOCABULARY.names if names.role == "secret" for stem in names.stems]
 _DISTINCTIVE = 6  # letters, from which a word is seldom the end of another by chance
 
 
@@ -31,6 +32,12 @@ def branch_role(names: Iterable[str]) -> Role | None:
         if role := VOCABULARY.branches.get(name.lower()):
             return role
     return None
+
+
+@lru_cache(maxsize=4096)
+def holds_secrets(name: str) -> bool:
+    """Whether a name can only be a secret's. "password" is one, but a "phone" has a battery too."""
+    return any(stem in "".join(_words(name).core) for stem in _SECRET_STEMS)
 
 
 def is_anonymous(path: Sequence[str]) -> bool:

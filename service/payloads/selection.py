@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from .names import PRIVATE, branch_role, is_anonymous, name_role, names_a_measurement, names_a_quantity
+from .names import PRIVATE, branch_role, holds_secrets, is_anonymous, name_role, names_a_measurement, names_a_quantity
 from .profile import GENERIC, Match, Profile, Profiles
 from .readings import Evidence, Kind
 from .rules import ReadRule, by_priority, globbed
@@ -65,6 +65,7 @@ class Meaning(NamedTuple):
 
     role: Role
     evidence: Evidence
+    holds_secrets: bool = False  # so a field whose name says nothing is one
 
 
 class Selector:
@@ -87,7 +88,11 @@ class Selector:
     def choose(self, profile: Profile, path: Path, measurement: str, said: Said, device: Path | None = None) -> Choice:
         """`measurement` is what the message as a whole is called, if it has a name."""
         field, anonymous = ".".join(path), is_anonymous(path)
-        role, evidence = _weighed(profile, field, self._named(path, anonymous, measurement), said)
+        named = self._named(path, anonymous, measurement)
+        is_unknown = named.evidence == "none" and said == Said()
+        if is_unknown and (self._meaning.holds_secrets or any(map(holds_secrets, path))):
+            named = Meaning("secret", "name")
+        role, evidence, _ = _weighed(profile, field, named, said)
         rule = next((rule for rule in self._rules if rule.covers(field, device)), None)
         if role == "output":
             return Choice(role, evidence, WHY[role])
@@ -132,7 +137,8 @@ def left_alone(role: Role, evidence: Evidence) -> str:
 
 def _by_name(names: Sequence[str], in_payload: bool) -> Meaning:
     role = name_role(names, in_payload)
-    return Meaning(role, "none" if role == "measurement" and not names_a_measurement(names) else "name")
+    is_unknown = role == "measurement" and not names_a_measurement(names)
+    return Meaning(role, "none" if is_unknown else "name", any(map(holds_secrets, names)))
 
 
 def _weighed(profile: Profile, field: str, named: Meaning, said: Said) -> Meaning:
@@ -202,7 +208,7 @@ class Selectors:
         opened = role in _SMOOTHED or any(self._opens[one] or self._rules[one].kind == role for one in covering)
         if role and not opened:
             binary = role == "state" and any(self._rules[one].binary for one in covering)
-            why = why if binary else left_alone(*meaning)
+            why = why if binary else left_alone(meaning.role, meaning.evidence)
         return self._selector(profile, tuple(covering), meaning, why), device
 
     def _match(self, topic: str) -> Match:

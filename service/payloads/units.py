@@ -21,6 +21,8 @@ def device_class_of(unit: str, name: str) -> str:
 
 def unit_role(unit: str) -> Role | None:
     """None for a unit such as litres, which a level and a total share."""
+    if unit in ("lat", "lon"):  # SenML's
+        return "place"
     if unit.lower() in VOCABULARY.counter_units:
         return "counter"
     measures = unit in VOCABULARY.device_classes or unit in VOCABULARY.measuring_units or "/" in unit

@@ -15,6 +15,7 @@ _NOTATIONS = {mark: (re.compile(number_pattern(mark)), re.compile(group_marks(ma
 _PLAIN = re.compile(r"[-+0-9]*\.?[0-9]*")
 _WHOLE_NUMBERS = re.compile(r"[-+0-9 ]+")
 _POSITION = re.compile(r"[-+]?[0-9]+\.[0-9]+[°NS ]*[,; ][-+0-9.°EW, ]+")
+_ADDRESS = re.compile(r"[0-9]{1,3}(?:\.[0-2][0-9]{2}){3}")  # 192.168.178.120 only looks like thousands
 _PRECISE = re.compile(r"(?<![0-9.])[0-9]{1,3}\.[0-9]{4}")  # to ten metres, if these are degrees
 _SHORT = 64  # characters
 _SEPARATORS = ";|\t, "  # the first that a text holds is the one that parts it
@@ -93,6 +94,8 @@ def _typed(text: str, decimal: str | None) -> tuple[float, str] | None:
         return None
     if decimal is None and not unit and " " in digits and _WHOLE_NUMBERS.fullmatch(digits):
         return None  # "21 450" is as likely two readings as one
+    if decimal is None and _ADDRESS.fullmatch(text):
+        return None
     if decimal != "," and _PLAIN.fullmatch(digits):
         return float(digits), unit
     by_point, by_comma = _read_by(".", digits), _read_by(",", digits)

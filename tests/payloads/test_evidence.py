@@ -233,3 +233,24 @@ def test_a_field_that_merely_varies_is_no_key(other, noise, monkeypatch):
 def test_a_field_that_was_the_time_is_read_once_it_is_not():
     rig = Rig()
     assert [len(rig.rows("a", {"temp": 1, "x": x})) for x in (NOW, NOW + 1, 1.2e9, NOW)] == [1, 1, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("topic", "payload", "read"),
+    [
+        ("door/password/ann", "123456", []),
+        ("secrets/wifi", {"home": 12345678}, []),
+        ("door", {"password": {"new": 123456}, "credentials": {"ann": {"b": 1234}}, "zz": 1.5}, ["zz"]),
+        ("secret_garden/pond", {"temperature": 1.5}, ["temperature"]),
+        ("secret_garden/temperature", {"value": 1.5}, ["value"]),
+        ("phone/ann", {"zz": 1.5}, ["zz"]),
+        (
+            "car",
+            [{"n": "a", "u": "lat", "v": 60.07965}, {"n": "b", "u": "lon", "v": 24.3}, {"n": "c", "v": 1.5}],
+            ["c"],
+        ),
+        ("router/info", "192.168.178.120", []),
+    ],
+)
+def test_what_lies_below_a_secrets_name_is_not_read_nor_is_an_address(topic, payload, read):
+    assert list(Rig().values(topic, payload)) == read
