@@ -20,7 +20,7 @@ from .archive import Archive
 from .arrays import Array
 from .directory import Directory
 from .discovery import Discovery
-from .facts import OUTCOME, Facts, Readings, impose_outcomes, note_outcomes
+from .facts import OUTCOME, Added, Facts, Readings, impose_outcomes, note_outcomes
 from .group import Group
 from .intake import columns_for, take_in
 from .mirror import Mirror, Reflections, reflect
@@ -129,8 +129,8 @@ class Engine:
         is_redescribed = bool(self._facts.learnt) and self.withdrawal.notice()
         if self._discovery:
             self._discovery.notice(batch)
-            for part in (*self._facts.earlier, self._facts):
-                self._discovery.note(added.topic for added in part.added)
+        if self._facts.added or self._facts.earlier:
+            self._note_added([added for part in (*self._facts.earlier, self._facts) for added in part.added])
         if is_redescribed or self._has_announcements:
             self._wake_at(self._now + _TICK)
         return self._published if publish else []
@@ -285,12 +285,18 @@ class Engine:
 
     def _review(self) -> None:
         """Other settings, or an older release, may have read what these do not. Secrets are hidden at once."""
-        self.withdrawal.doubt_all()
+        self.withdrawal.doubt_all(any(rule.key is not None for rule in self.settings.rules))
         for number in self.directory.numbers.values():
             group, row = self.directory.locate(number)
             source = group.sources[row]
             if not (source.private or source.evidence) and self.reader.inspector.is_private(source):
                 group.sources[row] = replace(source, private=True)
+
+    def _note_added(self, added: list[Added]) -> None:
+        if self.withdrawal.note_successors(one.source for one in added):
+            self._wake_at(self._now + _TICK)
+        if self._discovery:
+            self._discovery.note(one.topic for one in added)
 
     def _begin(self, now: float) -> Facts:
         self._now, self._touched = now, _NO_SERIES

@@ -32,7 +32,7 @@ def _identity(source: Source) -> Identity:
 
 
 def _wills(source: Source) -> set[str]:
-    return {source.device, source.gateway} - {""}
+    return {source.device, source.gateway, *source.watched} - {""}
 
 
 class Directory:
@@ -103,7 +103,7 @@ class Directory:
             return self._create(source) if create else -1
         group, row = self.locate(number)
         saved = group.sources[row]
-        is_revised = number in self.outdated or saved.declared != source.declared
+        is_revised = number in self.outdated or saved.declared != source.declared or saved.rule_key != source.rule_key
         if not is_revised and saved.evidence:
             return number
         if is_revised or self._must_move(number, source):

@@ -61,6 +61,12 @@ def _is_old_news(status: Record, series: Record, value: float, stamp: float) -> 
     return bool(is_known or stamp <= series.stamp)
 
 
+@inline
+def _word(stamp: float) -> tuple[int, int, int]:
+    """The three bytes of `Source.stamp_for`."""
+    return int(stamp) & 0xFF, int(stamp) >> 8 & 0xFF, int(stamp) >> 16
+
+
 @kernel
 def take_in(
     group: int,
@@ -94,15 +100,20 @@ def take_in(
         if not status.heard:
             status.heard = now
         if reading.value == OFFLINE:
-            if status.wills or presence == Presence.ONLINE:
-                status.wills |= int(stamp)
-            presence = Presence.OFFLINE.value
+            will, speaker, everyone = _word(stamp)
+            status.absent |= speaker
+            if status.absent & everyone == everyone:
+                if status.wills or presence == Presence.ONLINE:
+                    status.wills |= will
+                presence = Presence.OFFLINE.value
         elif reading.value == BACK:
-            if status.wills == int(stamp):
+            will, speaker, _ = _word(stamp)
+            status.absent &= ~speaker
+            if status.wills == will:
                 presence = Presence.ONLINE.value
                 restart_timers(policy, status, series, now, False)
                 earliest = min(earliest, status.settle_at, status.expire_at)
-            status.wills &= ~int(stamp)
+            status.wills &= ~will
         elif retained[message] and _is_old_news(status, series, value, stamp):
             tally[Tally.RETAINED.value] += 1
         elif math.isnan(value):

@@ -51,7 +51,8 @@ STATUS = np.dtype(
         ("expire_at", "f8"),
         ("close_at", "f8"),  # its window
         ("presence", "u1"),
-        ("wills", "u1"),  # the bits DEVICE and GATEWAY, if it is offline only because they said so
+        ("wills", "u1"),  # the bits DEVICE, GATEWAY and WATCHED, if it is offline only because they said so
+        ("absent", "u1"),  # a bit for each watched device that is gone
         ("on_change", "?"),
         ("cached", "?"),
         ("prior", "u1"),  # how much was known of it before its readings

@@ -40,6 +40,8 @@ class Setup(msgspec.Struct, frozen=True, array_like=True):
     area: str = ""
     watches: tuple[Watch, ...] = ()
     child_name: str = ""
+    watched: tuple[str, ...] = ()  # devices whose wills planish must follow itself, in place of `watches`
+    needs_any: bool = False
 
 
 class Sensor(msgspec.Struct, frozen=True, array_like=True):
@@ -67,7 +69,8 @@ class Entity(msgspec.Struct, frozen=True, array_like=True):
     @property
     def digest(self) -> str:
         """Of what decides how its field is read."""
-        return f"{self.role} {self.description.unit} {self.profile} {self.period}"
+        watched = f" {self.setup.watched} {self.setup.needs_any}" if self.setup and self.setup.watched else ""
+        return f"{self.role} {self.description.unit} {self.profile} {self.period}{watched}"
 
 
 class Original(NamedTuple):

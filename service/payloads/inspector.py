@@ -27,6 +27,13 @@ class Inspector:
             return False
         return selector.choose(selector.profile, source.path, "", Said(), source.key).role in PRIVATE
 
+    def is_rekeyed(self, source: Source) -> bool:
+        """Whether the rules give its topic another `key` than it was last read with."""
+        try:
+            return self._interpreter.selector(source.topic)[0].key != source.rule_key
+        except Refusal:
+            return False
+
     def original(self, source: Source) -> Original:
         return self._interpreter.entities.original(source.topic, source.path)
 

@@ -92,6 +92,7 @@ class Message:
         self.unsettled = False  # it is evidence for a key, so earlier plans for its topic do not hold
         self.has_secret = False
         self._has_past = self._has_list = False
+        self._key_fields: tuple[str, ...] = ()
         self._subject: str | None = None  # what its sender says that it measures
         self._topic, self._selector, self._device = topic, selector, device
         self._declared, self._limits, self.arrival = declared, limits, arrival
@@ -145,7 +146,7 @@ class Message:
         walked = tree.Tree(self.document, settings, self._limits, self.arrival)
         if selector.key is None and profile is GENERIC and type(self.document) is dict:
             self._separate(senders, walked, learn)
-        self.consulted = walked.consulted
+        self.consulted, self._key_fields = walked.consulted, walked.key_fields
         self.take(self._parted(walked.samples, profile.lists))
         if profile.otherwise and not self.found:
             self.skipped.append((None, profile.otherwise))
@@ -255,6 +256,10 @@ class Message:
             declared="" if entity is UNDECLARED else entity.digest,
             private=choice.role in PRIVATE,
             period=entity.period if choice.kind == "angle" else FULL_TURN,
+            rule_key=self._selector.key,
+            key_fields=self._key_fields,
+            watched=entity.setup.watched if entity.setup else (),
+            needs_any=bool(entity.setup and entity.setup.needs_any),
         )
         self.found.append(Found(source, value, sample, doubt, choice.doubtful, choice.anonymous, sent_unit))
 

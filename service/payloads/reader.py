@@ -14,7 +14,7 @@ from .cache import Cache, Row
 from .inspector import Inspector
 from .interpreter import Interpreter
 from .message import Found, Message
-from .readings import BACK, DEVICE, GATEWAY, OFFLINE, Description, Explanation, Reading, SeriesTable, Source
+from .readings import BACK, OFFLINE, Description, Explanation, Reading, SeriesTable, Source
 from .rewriting import Stencil, Trace
 from .rules import Limits, ReadRule
 from .samples import Refusal, Sample, Stamp, in_time
@@ -237,7 +237,7 @@ class Reader:
         for series in self._table.of_device(device):
             source = self._table.source(series)
             if word == OFFLINE or source.declared or source.gateway == device:
-                rows.append((series, word, (GATEWAY if source.gateway == device else DEVICE, False)))
+                rows.append((series, word, (source.stamp_for(device), False)))
         return rows
 
     def _make_room(self, message: Message) -> None:

@@ -9,7 +9,9 @@ from ..pipeline.stage import Kind as Kind
 
 OFFLINE = -np.inf  # in place of a value: the series' device said that it is gone
 BACK = np.inf  # and that it is back
-DEVICE, GATEWAY = 1, 2  # the stamp of either: bits that tell whose word it is
+# The stamp of either has three bytes. The lowest has one of these bits, which tell whose word it is. Where any one of
+# several watched devices keeps a series available, the next has the speaker's bit, and the third the bits of them all.
+DEVICE, GATEWAY, WATCHED = 1, 2, 4
 
 FULL_TURN = 360.0
 
@@ -34,10 +36,21 @@ class Source(msgspec.Struct, frozen=True, array_like=True, gc=False):
     declared: str = ""  # changes when the source describes it anew, so that the series follows
     private: bool = False  # a secret or a position, which a rule has named
     period: float = FULL_TURN  # of an angle
+    rule_key: tuple[str, ...] | None = None  # the `key` that a rule gave its topic
+    key_fields: tuple[str, ...] = ()  # of JSON, from which its key is taken, by a rule or unasked
+    watched: tuple[str, ...] = ()  # more such names as `device`, from its description. The latest word of theirs counts
+    needs_any: bool = False  # or else it is gone only when all of them are
 
     @property
     def field(self) -> str:
         return ".".join(self.path)
+
+    def stamp_for(self, device: str) -> int:
+        """Of this device's word that it is gone or back."""
+        if device not in self.watched:
+            return GATEWAY if device == self.gateway else DEVICE
+        own, everyone = 1 << self.watched.index(device), (1 << len(self.watched)) - 1
+        return WATCHED | (own << 8 | everyone << 16) * self.needs_any
 
 
 READING = np.dtype(

@@ -69,6 +69,7 @@ class Senders:
 
 def _give_key(walked: Tree, sender: dict[Path, str], is_first: bool) -> None:
     key = () if is_first else tuple(sender.values())
+    walked.key_fields = tuple(map(".".join, sender))
     for sample in walked.samples:
         sample.key = key
         sample.why = IS_KEY if sample.path in sender else sample.why

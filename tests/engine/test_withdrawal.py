@@ -196,3 +196,48 @@ def test_clearing_the_list_of_devices_from_the_broker_removes_none():
     assert "zigbee2mqtt/attic/temperature" in names(rig)
     send(rig, [("zigbee2mqtt/bridge/devices", [], True)])
     assert names(rig) == set()
+
+
+def keyed(key):
+    return {"rules": [{} if key is None else {"key": key}]}
+
+
+@pytest.mark.parametrize("is_reloaded", [False, True])
+@pytest.mark.parametrize("after", [None, [], ["cell"], ["room"], ["cell", "room"]])
+@pytest.mark.parametrize("before", [None, [], ["cell"], ["room"]])
+def test_another_key_leaves_the_series_that_a_first_start_would(before, after, is_reloaded):
+    def report(rig):
+        for room, cell in [("hall", "x"), ("yard", "y"), ("loft", "z")]:
+            rig.send("a", {"room": room, "cell": cell, "temp": 1.5})
+        send(rig, [("b", {"temp": 1.5}, False)])
+
+    first, fresh = Rig(**keyed(before)), Rig(**keyed(after))
+    report(first)
+    if is_reloaded:
+        (second := first).engine.reconfigure(fresh.engine.settings)
+    else:
+        (second := first.restarted(first.save(), **keyed(after))).engine.resume(first.now)
+    for rig in (second, fresh):
+        report(rig)
+    assert (names(second), kept(first, second)) == (names(fresh), kept(fresh))
+    assert second.outputs("b/temp", "seq")[-1] == 2
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"),
+    [("any", "online offline online online"), ("latest", "offline offline online offline"), (None, None)],
+)
+def test_a_source_with_several_availability_topics_is_followed_in_its_mode(mode, expected):
+    rig, states = Rig(**HOME), []
+    watches = {"avty": [{"t": "north/LWT"}, {"t": "south/status"}]} | ({"avty_mode": mode} if mode else {})
+    send(rig, [*devices.home_made("tank", "", **watches), ("shed/tank", "30.5", False)])
+    for topic, word in [
+        ("north/LWT", "offline"),
+        ("south/status", "offline"),
+        ("north/LWT", "online"),
+        ("south/status", "offline"),
+    ]:
+        send(rig, [(topic, word, True)])
+        states.append(rig.availability("shed/tank")[-1])
+        rig.engine = rig.restarted(rig.save(), **HOME).engine
+    assert states == (expected or "offline offline online offline").split()

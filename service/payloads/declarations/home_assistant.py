@@ -160,7 +160,12 @@ def _setup(config: dict[str, Any]) -> Setup:
     pairs = (pair for pair in _one_or_more(device.get("connections")) if len(listed(pair)) == 2)
     connections = tuple((str(kind), str(address)) for kind, address in pairs)
     child, area = _options(device.get("child_device")), text(device, "suggested_area")
-    return Setup(_identifiers(device), connections, _identifiers(child), area, _watches(config), text(child, "name"))
+    setup = Setup(_identifiers(device), connections, _identifiers(child), area, _watches(config), text(child, "name"))
+    if len(setup.watches) < 2 or (mode := text(config, "availability_mode")) == "all":
+        return setup
+    # An entity has one mode, and ours needs "all".
+    watched = tuple(dict.fromkeys(watch.topic.rpartition("/")[0] for watch in setup.watches))
+    return replace(setup, watches=(), watched=watched, needs_any=mode == "any")
 
 
 def _identifiers(device: dict[str, Any]) -> tuple[str, ...]:
@@ -172,8 +177,6 @@ def _watches(config: dict[str, Any]) -> tuple[Watch, ...]:
     if "availability_topic" in config:
         single = {"topic": config["availability_topic"], "value_template": config.get("availability_template")}
         entries = [config | single]
-    if len(entries) > 1 and text(config, "availability_mode") != "all":
-        return ()  # an entity has one mode, and ours needs "all"
     return tuple(
         Watch(
             _topic(config, text(entry, "topic")),

@@ -68,6 +68,7 @@ class Tree:
     def __init__(self, document: object, settings: Settings, limits: Limits, arrival: float) -> None:
         self.samples: list[Sample] = []
         self.consulted: list[Place] = []
+        self.key_fields = settings.key
         self._settings, self._limits, self._arrival = settings, limits, arrival
         self._room = limits.fields
         self._why: dict[Place, str] = {}
