@@ -210,7 +210,8 @@ class Mirror:
 
     def _free(self, topic: str, wanted: str) -> str:
         number = self._directory.numbers.get(wanted)
-        if number is None or self._directory.locate(number)[0].is_mirrored:
+        is_taken = number is not None and not self._directory.locate(number)[0].is_mirrored
+        if not is_taken and wanted not in self._directory.elsewhere:
             return wanted
         self._notices.refuse("topic_taken", topic, f"a series has {wanted!r}, so this mirror gets {wanted + '~'!r}")
         return f"{wanted}~"

@@ -49,7 +49,8 @@ class HttpSettings(Options):
         if not (is_loopback(self.host) or self.token or self.public):
             raise ValueError(
                 f"listening on {self.listen} would show your sensors to the network: "
-                "set http.token (PLANISH_HTTP__TOKEN), or http.public = true if anyone there may see them"
+                "set http.token (PLANISH_HTTP__TOKEN), "
+                "or http.public (PLANISH_HTTP__PUBLIC=true) if anyone there may see them"
             )
         return self
 

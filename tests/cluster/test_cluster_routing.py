@@ -183,6 +183,13 @@ def test_series_that_want_one_output_topic_are_parted_as_by_one_engine(given, me
     assert any(topic.endswith("~2") for topic in together)
 
 
+def test_a_mirror_gives_way_to_a_series_in_another_partition():
+    shared = Shared(topics=["#"], rules=[{"topic": "attic/+", "output": {"format": "mirror"}}])
+    together, alone = shared.beside_one_engine(2 * [[("attic", {"temperature": 20.5}), ("attic/temperature", 7.5)]])
+    assert together == alone
+    assert "smooth/attic/temperature~" in together
+
+
 def test_a_topic_that_a_new_receiver_gave_away_unknowingly_ends_with_one_series():
     shared, old, new = Shared(), ("attic", {"temperature": 20.5}, False), ("attic/temperature", 7.5, False)
     shared.handle(batch_of([old]))
