@@ -54,7 +54,7 @@ def mirror_once(daemon, client, load, qos):
         client.messages.clear()
         client.distinct.clear()
         client.publish(load[start : start + AT_ONCE], qos)
-        wait_until(lambda: len(client.messages) == AT_ONCE)
+        wait_until(lambda: len(client.messages) >= AT_ONCE)  # a pause may add a correction
     assert client.messages[-1].payload != load[-1][1].encode()
     return TAGS * len(load) / (cpu_seconds(daemon.process.pid) - used)
 

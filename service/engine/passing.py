@@ -1,4 +1,4 @@
-"""Passes a reading through in place of the filters' output, while its series may be a total, a time or a state.
+"""Passes a reading through in place of the filters' output, while its series may be a total, a state or an angle.
 
 The filters run all the while, so they are warm when a series proves to be a measurement.
 """

@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from ..jit import Floats, Ints, Record, Records, inline, kernel
-from .readings import Evidence
+from .readings import FULL_TURN, Evidence
 
 _FEW = 8  # different whole numbers
 _CLOSE, _BRIEF = 0.1, 2  # a step by less than this share, after so few samples, is a coarse sensor's flicker
@@ -15,6 +15,8 @@ _RISES_AGAINST_A_NAME = 100
 _RISES_PER_FALL = 100
 _RISES_PER_DIP = 20  # a meter that misreads so often is still not averaged
 _RISES_PER_RESET = 3
+_NEARLY_A_TURN = 270.0
+_PER_WRAP, _MOST_WRAPS = 24, 4  # samples for which a jump by that is remembered, and how many are
 
 HABIT = np.dtype(
     [
@@ -24,6 +26,7 @@ HABIT = np.dtype(
         ("rises", "i8"),
         ("falls", "i8"),
         ("resets", "i8"),  # falls to less than half, after rises
+        ("wraps", "u1"),  # `_PER_WRAP` for each jump as of an angle across north, less one for each sample since
         ("varied", "?"),  # its readings are more than a few whole numbers
         ("kinds", "u1"),  # how many of `codes` are filled
         ("codes", "f4", (_FEW,)),
@@ -48,7 +51,7 @@ def prior_of(evidence: Evidence | None) -> Prior:
 
 class Verdict(IntEnum):
     MEASUREMENT = 0
-    UNSURE = 1  # it may yet prove to be one of the following
+    UNSURE = 1  # it may be an angle, or yet prove to be one of the following
     TOTAL = 2  # or a time, which is a total of seconds
     STATE = 3
 
@@ -77,7 +80,18 @@ def is_reset(habit: Record, value: float) -> bool:
 
 
 @inline
+def _note_wrap(habit: Record, value: float) -> None:
+    low, high = min(value, habit.last), max(value, habit.last)
+    start = 0.0 if low >= 0 else -FULL_TURN / 2
+    if habit.count and high - low > _NEARLY_A_TURN and start <= low and high <= start + FULL_TURN:
+        habit.wraps = min(habit.wraps + _PER_WRAP, _MOST_WRAPS * _PER_WRAP)
+    elif habit.wraps:
+        habit.wraps -= 1
+
+
+@inline
 def observe(habit: Record, value: float) -> None:
+    _note_wrap(habit, value)
     if habit.count and value > habit.last:
         habit.rises += 1
     elif habit.count and is_reset(habit, value):
@@ -97,7 +111,8 @@ def judge(habit: Record, prior: int) -> int:
             return Verdict.TOTAL.value
         if not habit.varied and habit.kinds > 1 and habit.falls > 1 and habit.count >= _SAMPLES_OF_A_STATE:
             return Verdict.STATE.value
-        if not habit.varied or habit.rises >= _RISES_PER_DIP * habit.falls:
+        may_be_angle = habit.wraps > 2 * _PER_WRAP  # which is more than one spike explains
+        if not habit.varied or habit.rises >= _RISES_PER_DIP * habit.falls or may_be_angle:
             return Verdict.UNSURE.value
     elif prior == Prior.QUANTITY and habit.rises >= _RISES_AGAINST_A_NAME and not habit.falls + habit.resets:
         return Verdict.TOTAL.value

@@ -123,6 +123,14 @@ def test_a_steady_sensor_with_an_unknown_name_loses_its_spike(steady, spike):
     assert run("fühler", [steady] * 20 + [spike, steady]).outputs("a/fühler", "value") == pytest.approx([steady] * 22)
 
 
+@pytest.mark.parametrize(("mean", "noise", "lowest"), [(0, 8, 0), (10, 8, 0), (345, 25, 0), (180, 3, -180)])
+def test_an_angle_with_an_unknown_name_is_not_averaged_across_its_seam(mean, noise, lowest):
+    rig, angles = Rig(), (np.random.default_rng(0).normal(mean, noise, 300) - lowest) % 360 + lowest
+    rig.send_each("mast/zz", angles.round(1).tolist())
+    misses = abs((np.array(rig.outputs("mast/zz", "value")) - mean + 180) % 360 - 180)
+    assert np.mean(misses > 90) < 0.01
+
+
 def test_a_sensor_that_only_rose_at_first_is_smoothed_once_it_falls():
     readings = np.r_[np.arange(20, 30, 0.25), np.random.default_rng(3).normal(30, 0.2, 60).round(2)]
     rig = run("kessel", readings)
