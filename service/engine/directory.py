@@ -46,9 +46,7 @@ class Directory:
         self.born = 0
         self.skipped = 0  # numbers that a new series' seq starts after
         self.outdated: set[int] = set()  # series whose rule now reads differently, and that have not been read since
-        self.moved: dict[
-            int, tuple[str, Footprint]
-        ] = {}  # the old output topic and footprint, if a restore changed one
+        self.moved: dict[int, tuple[str, Footprint]] = {}  # the old output topic and footprint, after other settings
         self.revisions = 0  # how often a series has been started or described anew
         self.added: list[Added] = []  # in the engine's latest call
         self.removed: list[Source] = []  # since the last snapshot began

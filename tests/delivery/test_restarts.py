@@ -26,7 +26,8 @@ def test_a_rule_changed_after_a_crash_applies_only_to_what_follows(tmp_path, bro
             client.publish("a", *"4" * 30)
             assert fed(client, "b") == [1, 2, 3]
     outputs = without_repeats(client.messages)["smooth/a"]
-    assert [output["value"] for output in outputs[:9]] == [5] * 7 + [4, 4]
+    assert [output["raw"] for output in outputs[:9]] == [1, 9] * 4 + [4]
+    assert [output["value"] for output in outputs[:9]] == [5] * 8 + [4]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
