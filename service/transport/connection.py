@@ -37,6 +37,7 @@ TIMER_STEP = 0.001  # seconds; the loop has no finer one
 
 _OLD_WINDOW = 100  # unacknowledged outputs. MQTT 3.1.1 has no way to ask, and this is the limit of AWS IoT Core
 _MOST_UNSENT = 256  # outputs
+_FEW = 4  # outputs in flight, too few to wait for
 _MOST_UNCONFIRMED = 30000  # well below the 65,535 packet ids, so that an id names one message when a session resumes
 _LARGE_READ = 16384  # bytes, beside which the fixed cost is small
 _ANSWER_TIME = 1e-4  # seconds in which a nearby broker answers much of a window; the loop has no timer so fine
@@ -309,10 +310,12 @@ class Connection(asyncio.Protocol):
                     self._receive(found, has_room)
         except BrokerError as fault:
             return self._fail(fault)
-        if outbox.sent < outbox.added or self.client.suspects.topics:
+        if outbox.sent < outbox.added and len(outbox.in_flight) > max(self.publisher.window / 2, _FEW):
+            if answered:  # to follow each answer as it trickles in would nearly double the cost
+                self._prompt_broker()
+                time.sleep(_ANSWER_TIME)
+        elif outbox.sent < outbox.added or self.client.suspects.topics:
             self.send()
-            if 0 < answered < self.publisher.window / 2 and outbox.sent < outbox.added:
-                time.sleep(_ANSWER_TIME)  # waking for each answer as it trickles in would nearly double the cost
         if not self.congested:
             self.wake()
             if self.inbox.holds_a_batch:
