@@ -14,7 +14,7 @@ from ..jit import Ints, Record, Records, inline, kernel
 from .arrays import Array
 from .records import POINT
 from .settings import EngineSettings
-from .thinning import fair_share, join
+from .thinning import fair_share, join, pair_up
 
 PENDING = np.dtype([("serial", "i8"), ("point", POINT)])
 
@@ -190,9 +190,7 @@ class Archive:
         return abs(newer.times[1] - older.times[0]) / (abs(self.now - newer.times[1]) + _YOUNG)
 
     def _joined(self, older: Block, newer: Block, size: int) -> Block:
-        serials = np.sort(np.concatenate([older.serials, newer.serials]))
-        serials = serials[np.diff(serials, prepend=-1) > 0]
-        runs = np.column_stack([older.runs(serials), newer.runs(serials)])
+        serials, runs = pair_up(older.serials, older.starts, newer.serials, newer.starts)
         counts = runs[:, 1] - runs[:, 0] + runs[:, 3] - runs[:, 2]
         wanted = min(fair_share(counts, size // POINT.itemsize), _MOST_OF_ONE)
         points, starts = np.empty(counts.sum(), POINT), np.empty(len(serials) + 1, np.int64)

@@ -68,6 +68,21 @@ def thin(points: Records, wanted: int) -> int:
 
 
 @kernel
+def pair_up(older: Ints, starts: Ints, newer: Ints, later_starts: Ints) -> tuple[Ints, Ints]:
+    """Merge two blocks' rising serials. Also returns where each series' points start and end, in each block."""
+    serials, runs = np.empty(len(older) + len(newer), np.int64), np.empty((len(older) + len(newer), 4), np.int64)
+    i = j = count = 0
+    while i < len(older) or j < len(newer):
+        serial = serials[count] = older[i] if j == len(newer) or (i < len(older) and older[i] < newer[j]) else newer[j]
+        runs[count, 0], runs[count, 2] = starts[i], later_starts[j]
+        i += i < len(older) and older[i] == serial
+        j += j < len(newer) and newer[j] == serial
+        runs[count, 1], runs[count, 3] = starts[i], later_starts[j]
+        count += 1
+    return serials[:count].copy(), runs[:count]
+
+
+@kernel
 def join(older: Records, newer: Records, runs: Ints, wanted: int, age: float, out: Records, starts: Ints) -> None:
     """Put each series' two runs of points together and thin them. `runs` has their starts and ends in its columns."""
     at = 0

@@ -35,6 +35,7 @@ from .subscriber import DROPPED, Subscriber
 log = logging.getLogger("planish")
 
 LONGEST_PAUSE = 5.0  # seconds between attempts to connect
+_LONGEST_DENIAL = 300.0  # seconds between requests for a denied filter
 _FAREWELL = 3.0  # seconds for the broker to take the last outputs
 
 
@@ -84,6 +85,7 @@ class Daemon:
         self._gate.set()
         self._probe: asyncio.Task[None] | None = None
         self._warned: set[str] = set()
+        self._denied: list[str] = []  # filters that input depends on
         self._client = Client(
             client_id,
             keeps_session=broker.url is not None,
@@ -170,12 +172,12 @@ class Daemon:
         await self._gate.wait()
         relay = Relay(connection, self.recorder, self._subscriber, self.status, self._overhear, self._gate)
         reminder = asyncio.get_running_loop().call_later(self._broker.silence_warning, self._subscriber.report_silence)
-        self._connection = connection
+        self._connection, asking = connection, asyncio.create_task(self._ask_again(connection))
         try:
             await self._subscribe(connection)
             await relay.run()
         except asyncio.CancelledError:
-            self.status.broker_fault = "stopping"
+            self.status.broker_fault, self._denied = "stopping", []
             await relay.drain()
             self._announce(status=OFFLINE)
             with suppress(BrokerError, TimeoutError):
@@ -184,6 +186,7 @@ class Daemon:
         finally:
             self._connection = None
             reminder.cancel()
+            asyncio.get_running_loop().call_soon(asking.cancel)  # once it has seen the hang-up, which it may explain
             if lost := await relay.finish():
                 self.notices.refuse("overload", "", "the connection ended with more input than we can hold", count=lost)
 
@@ -206,7 +209,7 @@ class Daemon:
 
     async def _subscribe(self, connection: Connection) -> None:
         async with self._subscribing:
-            denied = await self._subscriber.subscribe(connection)
+            denied = self._denied = await self._subscriber.subscribe(connection)
         self._announce(status=ONLINE, prefix=self._settings.output.prefix.encode())
         connection.send()
         if self._settings.home_assistant.discovery and self._broker.url and not self._probe:
@@ -216,6 +219,16 @@ class Daemon:
         else:
             wanted, version = ", ".join(self._subscriber.subscriptions.requested), connection.version
             self.reconnector.ready(f"to {wanted} at {self._broker.address} as {self._client.id}, over MQTT {version}")
+
+    async def _ask_again(self, connection: Connection) -> None:
+        """For denied filters, ever more seldom: the broker's ACL may be mended while we stay connected."""
+        pause = self._broker.keep_alive
+        with suppress(BrokerError):  # the next connection sees to it
+            while True:
+                await asyncio.sleep(pause)
+                if self._denied:
+                    await self._subscribe(connection)
+                pause = min(2 * pause, _LONGEST_DENIAL) if self._denied else self._broker.keep_alive
 
     async def _mind_dots(self) -> None:
         """Home Assistant ignores a message that arrives on another topic than its entity names."""
@@ -233,6 +246,7 @@ class Daemon:
         if topic != DROPPED or not re.fullmatch(rb"\d{1,18}", payload):
             return
         progress = self.recorder.progress
+        progress.marks_duplicates = True  # the topic is Mosquitto's, so there is no need to guess at its repeats
         before = progress.dropped
         now = progress.dropped = self.status.broker_dropped = int(payload)
         if before is not None and (more := now - before if now >= before else now):  # a restart resets the count

@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import signal
+import sys
 import threading
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
@@ -15,6 +16,8 @@ from ..transport import framing
 log = logging.getLogger("planish")
 
 _STOP_SIGNALS = signal.SIGTERM, signal.SIGINT
+# Seconds for which another thread, such as one that writes /metrics, keeps the loop waiting after each system call.
+_LONGEST_TURN = 0.0005
 
 
 def run_until_signalled(work: Coroutine[None, None, None]) -> None:
@@ -32,6 +35,7 @@ def run_until_signalled(work: Coroutine[None, None, None]) -> None:
         with suppress(asyncio.CancelledError):
             await serving
 
+    sys.setswitchinterval(_LONGEST_TURN)
     with asyncio.Runner(loop_factory=new_event_loop) as runner:
         runner.run(serve_until_signalled())
 

@@ -39,11 +39,13 @@ class Subscriber:
         self._fetched: Received | None = None
         self._in_force: dict[str, Grant] = {}  # on this connection
         self._reported_silent: set[str] = set()
+        self._reported_denied: list[str] = []
         self.adopt(settings)
 
     def adopt(self, settings: Settings) -> None:
         self._settings = settings
         self.subscriptions = Subscriptions(settings.subscriptions, settings.output.prefix, also=_PREFIXES)
+        self._withdraw_silence(self._reported_silent.difference(settings.filters))
         own = [availability_topic("#"), f"{settings.output.prefix}/#"]
         if (home := settings.home_assistant).discovery:
             own.append(config_topic(home.prefix, ""))
@@ -57,9 +59,7 @@ class Subscriber:
                 new = set(filter(None, map(self._branch, found))).difference(known)
                 self._store.remember(branches=(*known, *sorted(new))[: _MOST_BRANCHES + 1])
             found.clear()
-            for text in self._reported_silent - self.subscriptions.silent:
-                self._reported_silent.remove(text)
-                self._notices.withdraw("silent_subscription", text)
+            self._withdraw_silence(self._reported_silent - self.subscriptions.silent)
         return unwanted
 
     async def fetch_retained(self, broker: BrokerSettings) -> None:
@@ -105,8 +105,9 @@ class Subscriber:
             self._notices.refuse(
                 "subscription_denied", text, f"the broker refused it: {grants[text].why}; {_advice(text)}"
             )
-        for text in granted:
+        for text in set(self._reported_denied).difference(denied):
             self._notices.withdraw("subscription_denied", text)
+        self._reported_denied = denied
         return [text for text in denied if any(overlap(text, own) for own in self._settings.filters)]
 
     def report_silence(self) -> None:
@@ -116,6 +117,11 @@ class Subscriber:
             self._notices.refuse(
                 "silent_subscription", text, why + "; on RabbitMQ, write / for each dot" * ("." in text)
             )
+
+    def _withdraw_silence(self, filters: set[str]) -> None:
+        self._reported_silent -= filters
+        for text in filters:
+            self._notices.withdraw("silent_subscription", text)
 
     def _hand_over(self, connection: Connection) -> None:
         """A session has queued what was published at QoS 1 meanwhile. That and all live messages take precedence."""

@@ -24,7 +24,7 @@ class Progress(msgspec.Struct):
     delivered: int = 0  # the position up to which the broker has all outputs
     dropped: int | None = None  # the broker's count of dropped messages, when last seen
     headroom: int = 0  # the most outputs that may be published before their entries are on the disk
-    marks_duplicates: bool = False  # the broker has been seen to
+    marks_duplicates: bool = False  # the broker is known to
 
 
 class Receipt(msgspec.Struct):

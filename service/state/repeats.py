@@ -68,7 +68,7 @@ class Repeats:
         # A count that carries on is the sign of a broker that remembers its ids, and would have used the old ones.
         step = (opening[0].packet_id - entries[-1].packet_id) % PACKET_IDS
         carries_on = opening[0].packet_id > 1 and 0 < step <= _NEARBY
-        is_telling = not missing and _variety(again, by_topic=carries_on) >= _TELLING
+        is_telling = not (missing or (marks and carries_on)) and _variety(again, by_topic=carries_on) >= _TELLING
         # Acknowledgements travel in groups, so the last few of one are more likely new messages that look the same.
         is_chance = start > 0 and entries[start - 1].digest not in returned and returned <= _common(entries)
         is_likely = (is_owed or (marks and not is_chance)) and not carries_on

@@ -32,7 +32,7 @@ class Suspects:
     def strike(self, topic: str, why: str) -> bool:
         """The broker hung up while this alone was tried. True if it is barred now."""
         self._strikes[topic] += 1
-        if self._strikes[topic] >= (1 if self._bars else _STRIKES):
+        if self._strikes[topic] >= _STRIKES:
             self.bar(topic, why)
         return topic in self.barred
 

@@ -109,10 +109,10 @@ class FastClient:
         self._socket.close()
 
     def publish(self, messages, qos=1):
-        packets = [
+        packets = (  # one at a time: to free a long list would hold up the other threads of a test
             mqtt5.PublishPacket(topic, payload.encode(), qos=mqtt5.QoS(qos), packet_id=i % 65535 + 1 if qos else None)
             for i, (topic, payload) in enumerate(messages)
-        ]
+        )
         self._socket.sendall(b"".join(packet.write() for packet in packets))
 
     def _request(self, packet):
@@ -138,8 +138,9 @@ class FastClient:
 class Proxy:
     """Stands before the broker. Bytes in a direction that is `lost` vanish until the next connection."""
 
-    def __init__(self, broker_port, scheme="mqtt"):
-        self.lost, self.vanished = set(), b""
+    def __init__(self, broker_port, scheme="mqtt", turned_away=0):
+        """It closes the first few connections, as a container's port does while the broker behind it starts."""
+        self.lost, self.vanished, self._turned_away = set(), b"", turned_away
         self._broker_port, self._running, self._cut = broker_port, True, False
         self._server = socket.create_server((HOST, 0))
         self.url = f"{scheme}://{HOST}:{self._server.getsockname()[1]}"
@@ -165,7 +166,8 @@ class Proxy:
     def _forward(self):
         while self._running:
             if select.select([self._server], [], [], 0.02)[0]:
-                self.lost, self._cut = set(), False
+                self.lost, self._cut = set(), self._turned_away > 0
+                self._turned_away -= 1
                 with self._server.accept()[0] as daemon, socket.create_connection((HOST, self._broker_port)) as broker:
                     self._copy({daemon: (broker, "to broker"), broker: (daemon, "to daemon")})
 

@@ -110,6 +110,8 @@ class ScriptedBroker:
                     return False
                 self.filters += filters
                 self._send(peer, mqtt5.SubAckPacket(packet.packet_id, **answer))
+            case mqtt5.UnsubscribePacket():
+                self._send(peer, mqtt5.UnsubAckPacket(packet.packet_id, [mqtt5.UnsubAckReasonCode.SUCCESS]))
             case mqtt5.PublishPacket():
                 if isinstance(answer := self.judge(packet), mqtt5.DisconnectPacket):
                     self._send(peer, answer)

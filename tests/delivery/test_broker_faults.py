@@ -1,12 +1,14 @@
 """The broker, or the way to it, fails."""
 
 import signal
+import time
 
 import pytest
 
 from tests.delivery.rig import NO_TIMERS, Proxy, fed, get, metric
 from tests.servers import Client, Daemon, Mosquitto, wait_until
 
+PING_ANSWER = b"\xd0\x00"
 PLAIN = "--topic", "in/#", "--pipeline", "H"
 IMPATIENT = NO_TIMERS + '[broker]\nkeep_alive = "2s"\n'
 
@@ -117,3 +119,34 @@ def test_what_the_broker_dropped_while_we_were_away_is_counted(tmp_path):
         wait_until(lambda: client.messages[-1].payload == b"15")
         daemon.start()
         daemon.wait_for_log("raise its max_queued_messages (15 so far)")
+
+
+@pytest.mark.parametrize("turned_away", [1, 2])
+def test_a_broker_that_comes_up_between_two_offers_gets_the_best_one(tmp_path, broker, turned_away):
+    with Proxy(broker.port, turned_away=turned_away) as proxy, Daemon(tmp_path, proxy.url, *PLAIN) as daemon:
+        assert "over MQTT 5" in daemon.log
+        assert "WARNING" not in daemon.log
+
+
+@pytest.mark.parametrize("are_in_flight", [False, True])
+def test_values_that_recur_just_after_a_break_are_not_taken_for_repeats(tmp_path, broker, are_in_flight):
+    """The broker has read the acknowledgements, but its proof of that is lost."""
+    with (
+        Proxy(broker.port) as proxy,
+        Daemon(tmp_path, proxy.url, *PLAIN, config=NO_TIMERS) as daemon,
+        Client(broker.port, "smooth/#") as client,
+    ):
+        wait_until(lambda: "broker_dropped_messages" in get(daemon, "/metrics")[1])
+        client.publish("in/first", "0")  # which is synced at once, and the next a second later
+        client.publish("in/a", *"123123")
+        client.outputs("smooth/in/a", 5)
+        proxy.lost = {"to daemon"}
+        wait_until(lambda: proxy.vanished.endswith(PING_ANSWER))
+        if are_in_flight:
+            client.publish("in/a", *"123123")
+        daemon.kill()
+        if not are_in_flight:
+            time.sleep(0.1)  # for the broker to notice
+            client.publish("in/a", *"123123")
+        daemon.start()
+        assert fed(client, "in/a") == [1, 2, 3] * 4

@@ -14,6 +14,7 @@ from tests.home.rig import forget
 from tests.servers import Daemon, wait_until
 
 INPUT = "--topic", "in/#"
+NOTICES = "/api/notices"
 
 
 class Aws(ScriptedBroker):
@@ -90,6 +91,26 @@ def test_emqx_denying_every_topic_says_what_to_change(tmp_path):
             "subscription_denied '#': the broker refused it: not authorized; name your topics with --topic"
         )
         wait_until(lambda: "denied the subscription to #" in get(daemon, "/readyz")[1])
+
+
+def test_a_denied_filter_is_asked_for_again_without_a_new_connection(tmp_path):
+    with Narrow() as broker, Daemon(tmp_path, broker.url, *INPUT, config="broker.keep_alive = 2", wait=False) as daemon:
+        daemon.wait_for_log("subscription_denied 'in/#'")
+        broker.grant = super(Narrow, broker).grant
+        daemon.wait_until_ready()
+        assert len(broker.hellos) == 1
+        assert "subscription_denied" not in get(daemon, NOTICES)[1]
+
+
+def test_notices_of_a_filter_go_with_it(tmp_path):
+    config = 'topics = ["{}"]\nbroker.silence_warning = 0.1'
+    with Narrow() as broker, Daemon(tmp_path, broker.url, config=config.format("in/#"), wait=False) as daemon:
+        daemon.wait_for_log("subscription_denied 'in/#'")
+        daemon.wait_for_log("silent_subscription 'in/#'")
+        assert "in/#" in get(daemon, NOTICES)[1]
+        daemon.config.write_text(config.format("zigbee2mqtt/+"))
+        daemon.wait_until_ready()
+        assert "in/#" not in get(daemon, NOTICES)[1]
 
 
 def test_denied_descriptions_do_not_stop_the_daemon_or_forget(tmp_path):

@@ -164,6 +164,12 @@ def test_mosquittos_window_over_the_older_protocol_does_not_overflow_its_queue(t
             time.sleep(0.07)
         wait_until(lambda: metric(daemon, "planish_samples_total") == 4000, 10)
 
+        def is_reported():
+            source.publish([("a", "1")] * 100)
+            return "raise its window" in daemon.log
+
+        wait_until(is_reported, explain=lambda: daemon.log)
+
 
 def unpacked_journal(folder):
     for path in folder.glob("journal-*"):

@@ -13,6 +13,7 @@ from planish.transport.faults import BrokerError
 from planish.transport.framing import Framer, Run, publish_packets
 from planish.transport.inbox import NO_TOPIC, Received
 from planish.transport.settings import BrokerSettings
+from planish.transport.suspects import Suspects
 from tests.delivery.rig import read_packets
 
 topics = st.text(st.characters(codec="utf-8", exclude_characters="\0+#"), min_size=1, max_size=40)
@@ -204,3 +205,9 @@ async def test_a_message_that_is_sent_again_on_the_same_connection_is_taken_once
     assert not connection.inbox
     connection.data_received(again)
     assert connection.inbox.take().packet_ids == [7]
+
+
+def test_one_hang_up_bars_no_topic_even_if_another_was_guilty():
+    suspects = Suspects()
+    assert [suspects.strike("guilty", "why") for _ in range(2)] == [False, True]
+    assert not suspects.strike("innocent", "why")
