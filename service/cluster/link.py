@@ -9,8 +9,8 @@ from functools import partial
 from typing import TypeVar
 
 from nats.aio.client import Client
-from nats.errors import Error
-from nats.js.errors import APIError, KeyValueError, NotFoundError
+from nats.errors import Error, NoRespondersError, OutboundBufferLimitError, UnexpectedEOF
+from nats.js.errors import APIError, KeyValueError, NoStreamResponseError, NotFoundError
 
 from ..notices import Fatal, Notices
 from ..settings import ClusterSettings
@@ -34,8 +34,10 @@ class Superseded(Exception):
 def explained(fault: BaseException) -> BrokerError:
     if isinstance(fault, BaseExceptionGroup):
         return explained(fault.exceptions[0])
-    if isinstance(fault, TimeoutError):
-        return BrokerError("no answer in time: is JetStream enabled, and are most of the servers up?")
+    if isinstance(fault, TimeoutError | NoRespondersError | NoStreamResponseError):
+        return BrokerError("no answer: is JetStream enabled, and are most of the servers up?")
+    if isinstance(fault, OutboundBufferLimitError | UnexpectedEOF):
+        return BrokerError("the connection to the server is lost")
     if "authorization violation" in str(fault).lower():
         return BrokerError("the login was refused: check cluster.username and cluster.password", lasting=True)
     if getattr(fault, "err_code", 0) == _SINGLE_SERVER:
