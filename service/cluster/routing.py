@@ -26,7 +26,7 @@ _NONE = -2  # in place of a partition's number
 _MOST_UNREAD = 100_000  # topics
 _MOST_USUAL = 8  # skeletons of a watched topic
 _SAMPLED = 64  # of skeletons that keep changing, as they do with text, one in so many is read for its names
-_ANY = range(-(1 << 63), 1 << 63)  # hash
+_ANY = range(-(1 << 63), 1 << 63)  # every hash
 
 
 class _Topic(msgspec.Struct, gc=False):
@@ -36,7 +36,7 @@ class _Topic(msgspec.Struct, gc=False):
     is_bare: bool  # its first message was a plain number
     usual: Collection[int] = ()  # hashes of the skeletons that need no closer look
     claimed: tuple[int, ...] = ()  # of those whose series' names have been claimed
-    looks: int = 0  # how often it has had another
+    looks: int = 0  # how many new skeletons it has had
 
 
 class Router:
@@ -133,7 +133,7 @@ class Router:
         outputs = [directory.group_for(source).template.topic_of(source) for source in sources]
         if mirror := self._routes.mirror_of(topic):
             outputs.append(mirror.template.filled(topic))
-        for output in outputs:
+        for output in outputs:  # a topic that is spelled like it may have come first, when there was no cause to watch
             spelled = output.removeprefix(f"{directory.prefix}/")
             for other in (spelled, spelled.rpartition("/")[0]):
                 if (earlier := self._topics.get(other)) and not earlier.is_watched:

@@ -71,7 +71,8 @@ def test_a_cluster_of_the_first_release_moves_over(tmp_path, mosquitto):
     unbroken = Rig(**tomllib.loads(released.ENGINE))
     released.send(SimpleNamespace(publish=unbroken.send), range(steps))
 
-    config, change = "cluster.partitions = 3" + released.ENGINE, released.with_accounts(tmp_path)
+    config = "cluster.partitions = 3" + released.ENGINE
+    change = str if mosquitto else released.with_accounts(tmp_path)  # the servers' new file, or still the old one
     with Cluster(tmp_path, config, 3, mosquitto=mosquitto, change=change) as cluster:
         assert "12 series and 60 waiting messages were moved over" in cluster.created.stdout
         assert "moved" not in cluster.command("cluster").stdout
