@@ -1,5 +1,6 @@
 """A file understood: its times, entities and readings as numbers, beside the text that they came from."""
 
+import re
 import tempfile
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -153,7 +154,8 @@ class Recording:
 
 @lru_cache(maxsize=4096)
 def _tidied(cell: str | None) -> str:
-    return " ".join(unicodedata.normalize("NFC", cell or "").split())
+    """Without what cannot be seen: spare spaces, a fixed-width export's NULs, and a terminal's colour codes."""
+    return " ".join(re.sub(r"\x1b\[[\d;]*m|\0", "", unicodedata.normalize("NFC", cell or "")).split())
 
 
 @contextmanager

@@ -111,7 +111,7 @@ def typed(names: list[str], chunks: Iterable[pl.DataFrame], folder: Path | None)
         nonlocal done
         chunk.columns, start, done = keys, done, done + len(chunk)
         return chunk.hstack(
-            [pl.Series("line", np.arange(start, done) + 1), pl.Series("fault", [], pl.String).clear(len(chunk))]
+            [pl.Series("line", np.arange(start, done) + 1), pl.Series("fault", [], pl.Null).clear(len(chunk))]
         )
 
     return Sheet(dict(zip(keys, names, strict=True)), Spool(folder, map(numbered, chunks)))

@@ -119,6 +119,11 @@ def test_a_foreign_total_with_few_rises_is_kept_and_a_state_is_left_alone(run):
     assert done.smoothed == ["teruglevering", "kelder"]
 
 
+@pytest.mark.parametrize("name", [" hall ", "hall\0\0", "\x1b[32mhall\x1b[0m"])
+def test_what_cannot_be_seen_does_not_part_a_series(run, name):
+    assert run(f"time,room,v\n1,hall,5.5\n2,{name},90\n3,hall,5.5\n", "--pipeline", "3").values("v") == [5.5] * 3
+
+
 def test_an_entity_that_is_spelled_two_ways_is_pointed_out(run):
     done = run("time,room,v\n1,K\u00fcche,5.5\n2,Ku\u0308che,5.5\n3,küche,9.5\n")
     assert "taken as different series: 'Küche', 'küche'\n" in done.said
