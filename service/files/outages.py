@@ -1,6 +1,7 @@
 """Readings that a file marks as no readings: by a column of quality beside them, or by a number such as -9999."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -28,7 +29,7 @@ _FEW_CODES = 3
 # Rows of one digit and the limits of 16 bits, also in tenths and hundredths; and some negative codes.
 _LIMITS = np.append(np.divide.outer([9999, 99999, 999999, 8888, 32767, 32768, 65535], [1, 10, 100]), [99.9, 999])
 _FAMILIAR = np.array([*_LIMITS, *-_LIMITS, -99, -100, -127, -200, -999.25, -6999, -7999])
-_MOST_SUSPECTS = 200
+_SURE = -999  # a familiar code this low is no reading even alone, where 999 or -127 may be a spike
 _MOST_MARKERS = 3  # more unfamiliar round numbers than these are a coarse sensor's readings
 
 
@@ -101,20 +102,18 @@ def _judged(quality: Quality, telling: list[str], sample: Sample) -> Quality | N
 def markers(grids: Callable[[], Iterable[tuple[pl.Series, Floats]]], count: int) -> dict[float, Bools]:
     """The numbers that stand for an outage, each with those of the `count` series in which it does.
 
-    Such a number is familiar, or comes in most columns at once, and lies far from readings that vary.
+    Such a number lies far from readings that vary. It comes in most columns at once, or is familiar and lasts.
     `grids` gives the rows' entities and their readings.
     """
-    suspects: dict[float, Bools] = {}  # with the series that hold them
+    suspects: dict[float, set[int]] = defaultdict(set)  # with the series that hold them
     for entity, grid in grids():
-        if (telling := _suspects(grid)).any():
-            values, series = grid[telling], trends.by_column(entity, grid.shape[1])[telling]
-            for value in np.unique(values).tolist():
-                suspects.setdefault(value, np.zeros(count, bool))[series[values == value]] = True
-        if len(suspects) > _MOST_SUSPECTS:
-            suspects = {value: held for value, held in suspects.items() if value in _FAMILIAR}
+        if (telling := _suspects(grid)[1]).any():
+            series = trends.by_column(entity, grid.shape[1])[telling]
+            for value, one in set(zip(grid[telling].tolist(), series.tolist(), strict=True)):
+                suspects[value].add(one)
     low, high, habits = np.full(count, np.inf), np.full(count, -np.inf), np.zeros(count, HABIT)
     for entity, grid in grids() if suspects else ():
-        grid[np.isin(grid, list(suspects))] = np.nan
+        grid[np.logical_or(*_suspects(grid))] = np.nan
         trends.observe(habits, entity, grid)
         series, values = trends.by_column(entity, grid.shape[1])[~np.isnan(grid)], grid[~np.isnan(grid)]
         np.minimum.at(low, series, values)
@@ -123,17 +122,20 @@ def markers(grids: Callable[[], Iterable[tuple[pl.Series, Floats]]], count: int)
     for value, held in suspects.items():
         gap, is_familiar = np.maximum(low - value, value - high), value in _FAMILIAR
         is_far = (gap > np.maximum(high - low, abs(value) / 10)) | ((value <= -99) & (low >= 0))
-        if (is_far & held & (varies | (is_familiar and value <= -999))).sum() >= 2 - is_familiar:
+        if (is_far & (varies | (is_familiar and value <= _SURE)))[list(held)].sum() >= 2 - is_familiar:
             # A humidity may stand at 99.9, whatever that number means in another column.
             found[value] = gap >= 0 if value < 0 else (gap * 10 > high - low) & (varies | (value >= 999))
     familiar = {value: series for value, series in found.items() if value in _FAMILIAR}
     return found if len(found) - len(familiar) <= _MOST_MARKERS else familiar
 
 
-def _suspects(grid: Floats) -> Bools:
+def _suspects(grid: Floats) -> tuple[Bools, Bools]:
+    """The cells that hold a familiar code, and those that point to an outage."""
     low, high = np.fmin.reduce(grid, axis=None), np.fmax.reduce(grid, axis=None)
     familiar = np.isin(grid, _FAMILIAR[(low <= _FAMILIAR) & (high >= _FAMILIAR)])  # few are in reach, which saves time
-    return familiar | _in_most_columns(grid, familiar)
+    telling = _in_most_columns(grid, familiar) | (familiar & (grid <= _SURE))
+    telling[1:] |= familiar[1:] & (grid[1:] == grid[:-1])
+    return familiar, telling
 
 
 def _in_most_columns(grid: Floats, familiar: Bools) -> Bools:

@@ -9,22 +9,30 @@ import numpy as np
 from . import dates, zones
 from .clocks import DAY, usual_gap
 from .hints import DateOrder, FileError, Hints
+from .names import words
 from .sample import Sample
 from .timeline import SHORT_ZONE, Timeline
 
 _ORDERS: dict[DateOrder, str] = {"ymd": r"yy\W?mm?\W?d", "dmy": r"\b(dd?|tt)\Wmm?\W[yj]", "mdy": r"\bmm?\Wdd?\Wy"}
-_ZONE = re.compile(r"(?i)(utc|gmt|tz|\bzone).?off|offset.*(utc|gmt)|(time|zeit).?zone")
-_MAYBE_ZONE = re.compile(r"(?i)offset|(?<![a-z])(tz|zone)(?![a-z])")
+_ZONE = r"\b(utc|gmt|tz) ?off|offset.*(utc|gmt)|\b(time|zeit) ?zone( offset.*| id| name)?$"
+_FEW_ZONES = 4  # under a vague name, more are readings or elapsed times
 
 
 def zone_column(sample: Sample) -> str | None:
-    """One that its name or its shape suggests, and that holds nothing but zones."""
+    """One that is named as such, or else one that its name or its shape suggests and that holds nothing but zones."""
+    if named := [key for key in sample.names if _is_named(sample, key) and sample.filled[key]]:
+        return named[0]
     for key, name in sample.names.items():
-        if _ZONE.search(name) or _MAYBE_ZONE.search(name) or _has_offsets(sample, key):
+        if _has_offsets(sample, key) or not {"offset", "tz", "zone"}.isdisjoint(words(name)):
             with suppress(FileError):
-                if [zones.of_cell(cell) for cell in sample.kinds(key)]:
+                count = len({zones.of_cell(cell) for cell in sample.kinds(key)})
+                if count and (_has_offsets(sample, key) or count <= min(_FEW_ZONES, len(sample.rows) / 2)):
                     return key
     return None
+
+
+def _is_named(sample: Sample, key: str) -> bool:
+    return bool(re.search(_ZONE, " ".join(words(sample.names[key]))))
 
 
 def _has_offsets(sample: Sample, key: str) -> bool:
@@ -69,11 +77,10 @@ def _zoned_by_row(timeline: Timeline, sample: Sample, column: str | None) -> Tim
         zoned = replace(timeline, zone_key=timeline.date[0])
         zoned.read(sample.rows)  # fails if a name stands for several offsets
         return zoned
-    column = column or next((key for key, name in sample.names.items() if _ZONE.search(name)), None)
-    if not column or not sample.filled[column]:
+    if not column:
         return timeline
     # Bare numbers under "offset" or "zone" may be anything, and count only if the spacing of rows bears them out.
-    is_sure = bool(_ZONE.search(sample.names[column])) or not sample.is_numeric(column)
+    is_sure = _is_named(sample, column) or not sample.is_numeric(column)
     try:
         sign = _sign(timeline, column, sample, usual=int(is_sure))
     except FileError as error:

@@ -83,11 +83,8 @@ class Recording:
             for (entity, key), habit in zip(product(self._entities, self.keys), habits[:, None], strict=True)
         ]
         if not any(series.kind for series in self.series):
-            cure = (
-                "--missing none keeps those marked bad"
-                if any(one.voided for one in self.qualities)
-                else "check --column"
-            )
+            is_void = any(quality.voided for quality in self.qualities)
+            cure = "--missing none keeps those marked bad" if is_void else "check --column"
             raise FileError(f"no row has both a time and a number in {sheet.names[self.keys[0]]!r}: {cure}")
 
     def in_order(self, advanced: Callable[[float], None] | None = None) -> Iterator[pl.DataFrame]:

@@ -95,17 +95,23 @@ def test_other_codes_void_nothing(run, heading, usual, rare):
 
 
 @pytest.mark.parametrize("row", [0, 30, 59])
-@pytest.mark.parametrize("marker", [-9999, 999.9, -127])
-def test_a_familiar_number_need_not_last(run, marker, row):
+@pytest.mark.parametrize("marker", [-9999, -999.9, -32768])
+def test_a_code_far_below_zero_need_not_last(run, marker, row):
     cells = LEVELS.astype(object)
     cells[row, 0] = marker
     assert missing(run(table(cells), "--pipeline", "H"), "T") == [row]
 
 
 def test_a_marker_is_judged_by_its_own_sensors_readings(run):
-    rows = [(name, y) for row, (t, _, co) in enumerate(LEVELS) for name, y in (("a", t - 9), ("b", co))]
-    rows[40], rows[41] = ("a", 999), ("b", 999)
-    assert missing(run(table(rows, "time,sensor,v")), "v") == [40]
+    rows = [("a", t) for t in with_marker(999)[:, 0]] + [("b", co) for co in with_marker(999)[:, 2]]
+    assert missing(run(table(rows, "time,sensor,v")), "v") == OUT
+
+
+@pytest.mark.parametrize("spike", [999, 99.9, -127])
+def test_another_familiar_number_alone_is_a_spike(run, spike):
+    cells = LEVELS.astype(object)
+    cells[30, 0] = spike
+    assert run(table(cells))["T_flag"][30] == "outlier"
 
 
 def test_a_humidity_may_stand_at_another_columns_marker(run):

@@ -293,6 +293,17 @@ def test_times_run_on_where_the_clocks_change(source, header, line):
             assert all_times(source, in_berlin(header, line, way)) == [t.timestamp() for t in way]
 
 
+@pytest.mark.parametrize("heading", ["Runtime Zone 1", "Zone Offset"])
+def test_other_numbers_under_such_words_move_no_time(source, heading):
+    times = [START + HOURS * row for row in range(30)]
+    content = written(f"time,{heading},v", "{t:%F %T},{t.day},{y}", times)
+    assert all_times(source, content, column=["v"]) == [t.timestamp() for t in times]
+
+
+def test_an_elapsed_offset_is_no_zone(source):
+    assert read(source, "time_offset,v\n0,1.5\n60,2.5\n120,1.5\n180,1.0\n") == [0, 60, 120, 180]
+
+
 def test_a_steady_offset_counts_only_under_a_name_that_says_so(source):
     times = [START + HOURS * row for row in range(5)]
     for heading, shift in (("utc_offset", 0), ("offset", 7200)):
