@@ -1,6 +1,7 @@
 """Kernels for the two packets that come in thousands, PUBLISH and PUBACK, in MQTT 5 and 3.1.1.
 
 A kernel cannot make or read Python objects, so these translate to and from MessagePack, which msgspec does in one call.
+They fill the caller's buffers, since handing back an array takes longer than a small batch does.
 """
 
 import numpy as np
@@ -99,9 +100,8 @@ def _put_properties(out: Bytes, at: int, data: bytes, start: int, end: int) -> i
 
 
 @kernel
-def _as_columns(data: bytes, found: Ints, accepted: Ints, wire_bytes: int) -> Bytes:
+def _as_columns(data: bytes, found: Ints, accepted: Ints, out: Bytes) -> int:
     count = len(found)
-    out = np.empty(wire_bytes + 32 * count + 5 * len(accepted) + 48, np.uint8)
     at = _put(out, 0, _ARRAY, 8)
     for kind, start, end in ((_TEXT, _TOPIC, _TOPIC_END), (_BINARY, _PAYLOAD, _END)):
         at = _put(out, at, _ARRAY, count)
@@ -126,15 +126,19 @@ def _as_columns(data: bytes, found: Ints, accepted: Ints, wire_bytes: int) -> By
     at = _put(out, at, _ARRAY, len(accepted))
     for packet_id in accepted:
         at = _put(out, at, _NUMBER, packet_id)
-    return out[:at]
+    return at
+
+
+def room_to_unpack(wire_bytes: int) -> int:
+    return wire_bytes + (32 + 5) * BATCH + 48  # what a message and an acceptance add, and the headers
 
 
 @kernel
-def unpack(data: bytes, start: int, is_mqtt5: bool, most: int) -> tuple[Bytes, int]:
+def unpack(data: bytes, start: int, is_mqtt5: bool, most: int, out: bytearray) -> tuple[int, int]:
     """Read up to `most` messages or acceptances, stopping at any other packet, or one that is incomplete or malformed.
 
-    Returns where it stopped, after these columns: topics, payloads, QoS, retained, duplicate, packet ids, properties by
-    position, and the packet ids that the broker accepted.
+    `out` gets these columns: topics, payloads, QoS, retained, duplicate, packet ids, properties by position, and the
+    packet ids that the broker accepted. Returns their size, and where it stopped.
     """
     found, accepted = np.empty((most, 7), np.int64), np.empty(most, np.int64)
     at, messages, acceptances = start, 0, 0
@@ -151,7 +155,7 @@ def unpack(data: bytes, start: int, is_mqtt5: bool, most: int) -> tuple[Bytes, i
         else:
             break
         at = end
-    return _as_columns(data, found[:messages], accepted[:acceptances], at - start), at
+    return _as_columns(data, found[:messages], accepted[:acceptances], np.frombuffer(out, np.uint8)), at
 
 
 @inline
@@ -188,11 +192,17 @@ def _is_topic(packed: bytes, start: int, end: int) -> bool:
     return fits
 
 
+def room_to_pack(packed: bytes, count: int) -> int:
+    return len(packed) + 13 * count
+
+
 @kernel
-def pack(packed: bytes, first_id: int, retain: bool, is_mqtt5: bool, largest: int) -> tuple[Bytes, Ints]:
+def pack(
+    packed: bytes, first_id: int, retain: bool, is_mqtt5: bool, largest: int, room: bytearray, left_out: bytearray
+) -> int:
     """PUBLISH packets from three lists: topics, payloads, and properties or none. A `first_id` of 0 means QoS 0.
 
-    Also returns the positions of the messages left out, for their topic or because they exceed `largest` bytes.
+    Returns how much of `room` they fill. Marks the messages `left_out`, for their topic or for exceeding `largest`.
     """
     count = _header(packed, 1)[1]
     spans, at = np.zeros((count, 3, 2), np.int64), 1
@@ -202,14 +212,13 @@ def pack(packed: bytes, first_id: int, retain: bool, is_mqtt5: bool, largest: in
             start, size = _header(packed, at)
             at = start + size
             spans[row, column, 0], spans[row, column, 1] = start, at
-    out, left_out = np.empty(len(packed) + 13 * count, np.uint8), np.empty(count, np.int64)
-    at = skipped = 0
+    out, at = np.frombuffer(room, np.uint8), 0
     for row in range(count):
         topic, properties = spans[row, 0, 1] - spans[row, 0, 0], spans[row, 2, 1] - spans[row, 2, 0]
         size = 2 + topic + 2 * (first_id > 0) + is_mqtt5 * (_width(properties) + properties)
         size += spans[row, 1, 1] - spans[row, 1, 0]
         if 1 + _width(size) + size > largest or not _is_topic(packed, spans[row, 0, 0], spans[row, 0, 1]):
-            left_out[skipped], skipped = row, skipped + 1
+            left_out[row] = True
             continue
         out[at] = _PUBLISH + 2 * (first_id > 0) + retain
         at = _put_length(out, at + 1, size)
@@ -221,4 +230,4 @@ def pack(packed: bytes, first_id: int, retain: bool, is_mqtt5: bool, largest: in
         if is_mqtt5:
             at = _copy(out, _put_length(out, at, properties), packed, spans[row, 2, 0], spans[row, 2, 1])
         at = _copy(out, at, packed, spans[row, 1, 0], spans[row, 1, 1])
-    return out[:at], left_out[:skipped]
+    return at

@@ -1,11 +1,12 @@
 """Between a stream of bytes and MQTT packets."""
 
 from collections.abc import Callable, Iterator
+from itertools import compress, count
 
 import msgspec
 
 from ..messages import Publications
-from .bulk import BATCH, pack, unpack
+from .bulk import BATCH, pack, room_to_pack, room_to_unpack, unpack
 from .faults import BrokerError
 from .inbox import NO_TOPIC, Received
 from .packets import LARGEST_PACKET, Answer, Kind, extent, read_answer
@@ -30,13 +31,15 @@ def publish_packets(
 ) -> tuple[memoryview, list[int]]:
     """With packet ids from `first_id` on, or at QoS 0 if that is 0. Also the positions of those that cannot be sent."""
     columns = _encode((group.topics, group.payloads, group.properties))
-    packets, left_out = pack(columns, first_id, group.retain, is_mqtt5, largest)
-    return packets.data, left_out.tolist()
+    packets, left_out = bytearray(room_to_pack(columns, len(group.topics))), bytearray(len(group.topics))
+    size = pack(columns, first_id, group.retain, is_mqtt5, largest, packets, left_out)
+    return memoryview(packets)[:size], list(compress(count(), left_out)) if True in left_out else []
 
 
 def warm_up() -> None:
     """Compile the kernels, or load them from the cache."""
-    unpack(bytes(publish_packets(Publications(["topic"], [b""]), 0, True)[0]), 0, True, 1)
+    data = bytes(publish_packets(Publications(["topic"], [b""]), 0, True)[0])
+    unpack(data, 0, True, 1, bytearray(room_to_unpack(len(data))))
 
 
 class Framer:
@@ -54,7 +57,7 @@ class Framer:
     ) -> None:
         self._is_mqtt5, self._largest_payload = is_mqtt5, largest_payload
         self._oversized, self._garbled = oversized, garbled
-        self._partial = bytearray()
+        self._partial, self._columns = bytearray(), bytearray()
         self._needed = self._to_skip = 0
 
     def feed(self, data: bytes, arrival: float) -> Iterator[Run | Answer]:
@@ -66,11 +69,13 @@ class Framer:
             if len(self._partial) < self._needed:
                 return
             data, self._partial = bytes(self._partial), bytearray()
+        if len(self._columns) < (needed := room_to_unpack(len(data))):
+            self._columns = bytearray(needed)
         at, most = 0, BATCH
         while at < len(data):
             if data[at] >> 4 in _BULK:
-                packed, end = unpack(data, at, self._is_mqtt5, most)
-                columns = packed.data
+                size, end = unpack(data, at, self._is_mqtt5, most, self._columns)
+                columns = memoryview(self._columns)[:size]
                 try:
                     topics, payloads, qos, retained, duplicates, packet_ids, properties, accepted = _decode(columns)
                 except ValueError:  # a topic is not UTF-8
