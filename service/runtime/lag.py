@@ -14,6 +14,7 @@ log = logging.getLogger("planish")
 
 _PERIOD = 1.0  # seconds
 _MANY_SYNCS = 10  # a second
+_PERIODS_TO_WARN = 3
 _WINDOW_SETTINGS = "Mosquitto's max_inflight_messages, RabbitMQ's mqtt.prefetch"
 
 
@@ -21,9 +22,8 @@ class LagWatch:
     def __init__(self, connection: Connection, recorder: Recording, acknowledger: Acknowledger, status: Status) -> None:
         self._connection, self._recorder, self._acknowledger, self._status = connection, recorder, acknowledger, status
         self._loop = asyncio.get_running_loop()
-        self._owed = deque(
-            [(connection.outbox.added, time.time())]
-        )  # the outbox's count after a batch, and its arrival
+        # For each batch: the outbox's count after it, and its arrival.
+        self._owed = deque([(connection.outbox.added, time.time())])
         self._hurried = self._hurried_periods = 0
         self._timer = self._loop.call_later(_PERIOD, self._look)
 
@@ -39,13 +39,8 @@ class LagWatch:
 
     def _look(self) -> None:
         self._timer = self._loop.call_later(_PERIOD, self._look)
-        connection, status, now, delivered = (
-            self._connection,
-            self._status,
-            time.time(),
-            self._connection.outbox.delivered,
-        )
-        while self._owed and self._owed[0][0] <= delivered:
+        connection, status, now = self._connection, self._status, time.time()
+        while self._owed and self._owed[0][0] <= connection.outbox.delivered:
             self._owed.popleft()
         arrival = self._owed[0][1] if self._owed else next((part.arrivals[0] for part in connection.inbox), now)
         status.lag = max(now - arrival, connection.ping_age)
@@ -80,9 +75,10 @@ class LagWatch:
     def _look_at_syncs(self) -> None:
         """What waits at the broker cannot be seen from here, so a small window is reported as soon as it matters."""
         syncs, self._hurried = self._acknowledger.hurried - self._hurried, self._acknowledger.hurried
-        self._hurried_periods += syncs >= _MANY_SYNCS * _PERIOD
-        if self._hurried_periods == 3 and self._acknowledger.window:
-            self._hurried_periods += 1
+        if syncs < _MANY_SYNCS * _PERIOD or not self._acknowledger.window:
+            return
+        self._hurried_periods += 1
+        if self._hurried_periods == _PERIODS_TO_WARN:
             log.warning(
                 "the broker sends only %d messages and then waits for us to store them, so the disk is synced %d times "
                 "a second and input may queue up unseen: raise its window (%s)",

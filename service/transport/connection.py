@@ -272,6 +272,7 @@ class Connection(asyncio.Protocol):
         if not self.is_gathering:
             self.is_gathering = True
             self._wake_for(1 if self.outbox.sent < self.outbox.added else _LARGE_READ)
+            self._read(not self.inbox.holds_a_batch)
             lead = 0 if self._is_local else min(max(self.round_trip, TIMER_STEP), seconds / 2)
             self._loop.call_later(seconds - lead, self._read_gathered, lead)
 
@@ -383,9 +384,7 @@ class Connection(asyncio.Protocol):
     def _keep_alive(self, period: float, oldest: int, since: float) -> None:
         """`oldest` is the first output that was unanswered the last time, and has been `since` then or before."""
         now, outbox = self._loop.time(), self.outbox
-        if (
-            self.is_writable and not self.is_reading and self.inbox
-        ):  # we have paused, so the silence is not the broker's
+        if self.is_writable and not self.is_reading and self.inbox:  # we have paused, so the silence is ours
             self._heard = since = now
         if outbox.delivered != oldest or not outbox.in_flight or self.publisher.refusal:
             oldest, since = outbox.delivered if outbox.in_flight else -1, now
