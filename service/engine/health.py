@@ -71,7 +71,8 @@ _ROUGH = 0.1
 _IDLE = 0.05  # of the usual level: a plug on standby, or an inverter at night
 
 _LOUD = 3.0  # deviations of the past noise
-_NOISY, _QUIET = 0.56, 0.15  # shares of loud turns
+_NOISY, _ALMOST_NOISY, _QUIET = 0.56, 0.5, 0.15  # shares of loud turns
+_RAISED = 1.6  # deviations of the past noise; the small bend of normal noise is 0.4
 
 _SPIKE = 4.0  # times the moves around it
 _PLAIN_SPIKE = 20.0  # times the move before: it counts even where many spikes have inflated the noise
@@ -184,6 +185,8 @@ def _compare_with_past(vitals: Record, move: float, interval: float) -> None:
     is_straight = max(abs(move - vitals.move), abs(vitals.bend)) < _LOUD * usual  # on a ramp, only spikes turn
     if vitals.past >= _SHORTEST_PAST and (turn or is_straight or not move):
         vitals.loudness += ((turn > _LOUD * usual) - vitals.loudness) / _MEMORY
+        if vitals.small_bend < _RAISED * usual:  # spikes make loud turns too, but only noise raises the small bends
+            vitals.loudness = min(vitals.loudness, _ALMOST_NOISY)
     is_quiet = vitals.loudness < _QUIET
     if is_quiet or vitals.state == Health.SPIKY:
         vitals.past = min(vitals.past + 1, _LONGEST_PAST)

@@ -63,6 +63,13 @@ def test_a_sensor_that_was_always_spiky_is_not_judged_by_a_lucky_start():
     assert told(20 + noise(3000) + spikes)[1] == []
 
 
+@pytest.mark.parametrize("slope", [10, -10])
+def test_spikes_on_a_steep_ramp_are_no_noise(slope):
+    for seed in range(12):
+        spikes = 20 * (np.random.default_rng(seed).random(3000) < 0.1)
+        assert "noisy" not in told(1e6 + slope * np.arange(3000) + noise(3000, 1, seed) + spikes)[1]
+
+
 def test_spikes_that_come_close_together_are_no_noise():
     spikes = 2 * np.isin(np.arange(500) % 25, [15, 18])
     rig, _ = told(20 + noise(500) + spikes)
