@@ -144,13 +144,29 @@ def test_the_best_time_field_is_used():
 
 @pytest.mark.parametrize(
     ("good", "bad"),
-    [({"q": True}, {"q": False}), ({"quality": "Good"}, {"quality": "BAD_COMM_FAILURE"})],
+    [
+        ({"q": True}, {"q": False}),
+        ({"quality": "Good"}, {"quality": "BAD_COMM_FAILURE"}),
+        ({"StatusCode": 0}, {"StatusCode": 0x80000000}),
+        ({"Status": 0x40000000}, {"Status": 0x808C0000}),  # an uncertain value is still used
+        ({"Status": "0"}, {"Status": "2157641728"}),
+        ({"status": "bad"}, {"status": "BadNoData"}),
+        ({}, {"StatusCode": {"Symbol": "BadMonitoredItemIdInvalid", "Code": 2151809024}}),
+        ({"Status": {"Code": 0x40000000}}, {"Status": {"Code": 0x80000000}}),
+        ({"statusCode": {"value": 0}}, {"statusCode": {"value": 0x80000000}}),
+    ],
 )
 def test_a_value_of_bad_quality_is_missing_and_not_zero(good, bad):
     rig = Rig()
     rows = rig.batch(("a", {"values": [{"id": "flow", "v": 0} | quality]}) for quality in (good, good, bad, good))
     assert [math.isnan(row.value) for row in rows] == [False, False, True, False]
     assert rig.values("air", {"co2": 2000, "quality": "bad"}) == {"co2": 2000}
+
+
+@pytest.mark.parametrize("value", [{"Type": 11, "Body": 1.5}, {"dataType": "Double", "value": 1.5}, [1.5]])
+def test_a_bad_status_voids_a_wrapped_value(value):
+    rows = Rig().batch(("a", {"Flow": {"Value": value, "Status": code}}) for code in (0, 0, 1 << 31, 1 << 31, 0))
+    assert [math.isnan(row.value) for row in rows] == [False, False, True, True, False]
 
 
 @pytest.mark.parametrize(

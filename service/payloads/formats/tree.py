@@ -8,7 +8,7 @@ import msgspec
 
 from ..rules import Limits
 from ..samples import NO_STAMP, Path, Place, Refusal, Sample, Stamp, past_limit
-from ..stamps import TimeFormat, is_date
+from ..stamps import TimeFormat, band, is_date
 from ..values import is_position, read_value
 from ..vocabulary import VOCABULARY
 
@@ -26,6 +26,9 @@ _VALUES = VOCABULARY.carriers | {"v"}
 _NO_KEY = "-"
 _IS_TIME = "the time of the readings"
 IS_KEY = "tells the series apart"
+_STATUSES = VOCABULARY.quality_fields | {"status", "status_code"}
+_BAD_CODES = range(0x8000_0000, 0x8200_0000)  # OPC UA's, as far as it has given them out
+_BAD_SYMBOL = re.compile(r"Bad_?[A-Z]")
 
 _STRING_OR_NON_FINITE = re.compile(r'("(?:[^"\\]|\\.)*+"?)|[-+]?(?:nan|infinity|inf)\b', re.IGNORECASE | re.DOTALL)
 _tolerant = msgspec.json.Decoder(float_hook=float)  # reads 1e999
@@ -110,13 +113,15 @@ class Tree:
         unit, is_void = self._unit(node, place), self._is_void(node, place)
         for name, child in node.items():
             own_unit = unit if unit and name.lower() in _VALUES else ""
-            if is_void and name.lower() in _VALUES and type(child) in (int, float, str):
-                child = None
+            first = len(self.samples)
             if columns and type(child) is list and len(child) == len(columns):
                 for row, value in enumerate(child):
                     self._visit(value, (*path, name), (*place, name, row), columns[row], None, own_unit)
             else:
                 self._visit(child, (*path, name), (*place, name), scope, None, own_unit)
+            if is_void and name.lower() in _VALUES and (name.lower() == "value" or type(child) not in (dict, list)):
+                for sample in self.samples[first:]:  # OPC UA may wrap a value, as in {"Type": 11, "Body": 0}
+                    sample.raw = sample.raw if sample.why or type(sample.raw) is bool else None
 
     def _array(self, node: list[Any], path: Path, place: Place, scope: _Scope, index: int | None) -> None:
         if len(node) > 1 and self._settings.time != "" and self._is_date(node[0], (*place, 0)):  # [time, value, ...]
@@ -197,9 +202,26 @@ class Tree:
 
     def _is_void(self, node: dict[str, Any], place: Place) -> bool:
         """Gateways send a 0 or a stale value beside a bad quality."""
-        names = [name for name in node if name.lower() in VOCABULARY.quality_fields and type(node[name]) in (bool, str)]
-        self.consulted += [(*place, name) for name in names]
-        return any(str(node[name]).lower().startswith(("bad", "false")) for name in names)
+        names = [name for name in node if name.lower() in _STATUSES]
+        if not names or _VALUES.isdisjoint(map(str.lower, node)):
+            return False
+        return any(
+            self._is_bad(node[name], (*place, name), name.lower() in VOCABULARY.quality_fields) for name in names
+        )
+
+    def _is_bad(self, status: Any, place: Place, is_quality: bool) -> bool:
+        """A mere status may judge what is measured, as "bad" does the air. So there only OPC UA's codes count."""
+        if type(status) is dict:
+            parts = [name for name in status if name.lower() in ("code", "symbol", "value")]
+            return any(self._is_bad(status[name], (*place, name), False) for name in parts)
+        is_large = type(status) in (int, float) and band(status) > 0  # a smaller number has another shape
+        if not is_large and type(status) is not str and not (is_quality and type(status) is bool):
+            return False
+        self.consulted.append(place)
+        text = key_text(status)
+        if text.isdecimal() and len(text) == len(str(_BAD_CODES.start)):
+            return int(text) in _BAD_CODES
+        return text.lower().startswith(("bad", "false")) if is_quality else bool(_BAD_SYMBOL.match(text))
 
     def _unit(self, node: dict[str, Any], place: Place) -> str:
         for name in _ranked(node, _UNITS):
