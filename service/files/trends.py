@@ -8,7 +8,7 @@ import polars as pl
 
 from ..inputs import as_floats
 from ..jit import Floats, Ints, Records
-from ..payloads.behaviour import HABIT, Prior, Verdict, observe_all, verdict
+from ..payloads.behaviour import HABIT, Prior, Verdict, is_angle, observe_all, verdict
 from ..payloads.names import names_a_measurement
 from ..payloads.readings import Kind
 from ..payloads.units import spelled, unit_role
@@ -63,6 +63,7 @@ def kind(names: tuple[str, ...], unit: str, habit: Records) -> Kind | None:
     # The daemon would pass on unchanged what may yet prove a total. A file has no more to show, so it counts as one.
     may_climb = judged == Verdict.UNSURE and rises >= max(_FEWEST_RISES, _RISES_PER_DIP * int(habit["falls"][0]))
     climbs = judged == Verdict.TOTAL or may_climb
-    if "angle" in suggested:
+    may_turn = not climbs and (_prior(names, unit) == Prior.NOTHING or spelled(unit) == "°")
+    if "angle" in suggested or (may_turn and is_angle(habit[0])):
         return "angle"
     return "counter" if climbs or ("counter" in suggested and falls * 2 <= rises) else "measurement"

@@ -16,7 +16,10 @@ _RISES_PER_FALL = 100
 _RISES_PER_DIP = 20  # a meter that misreads so often is still not averaged
 _RISES_PER_RESET = 3
 _NEARLY_A_TURN = 270.0
-_PER_WRAP, _MOST_WRAPS = 24, 4  # samples for which a jump by that is remembered, and how many are
+_WIDEST_SWING = 45.0  # a step of the coarsest wind vane
+_SWINGS_PER_WRAP = 4
+_PER_WRAP, _MOST_WRAPS = 24, 4  # samples for which a wrap is remembered, and how many are
+_FEWEST_CROSSINGS = 3
 
 HABIT = np.dtype(
     [
@@ -26,7 +29,9 @@ HABIT = np.dtype(
         ("rises", "i8"),
         ("falls", "i8"),
         ("resets", "i8"),  # falls to less than half, after rises
-        ("wraps", "u1"),  # `_PER_WRAP` for each jump as of an angle across north, less one for each sample since
+        ("swing", "f4"),  # the size of a move, lately, as if it were an angle
+        ("crossings", "i4"),  # two for each wrap, less the jumps and readings that speak against an angle
+        ("wraps", "u1"),  # `_PER_WRAP` for each, less one for each sample since
         ("varied", "?"),  # its readings are more than a few whole numbers
         ("kinds", "u1"),  # how many of `codes` are filled
         ("codes", "f4", (_FEW,)),
@@ -80,18 +85,42 @@ def is_reset(habit: Record, value: float) -> bool:
 
 
 @inline
-def _note_wrap(habit: Record, value: float) -> None:
+def _is_wrap(swing: float, past: float, short: float) -> bool:
+    """Whether a jump is an ordinary move across north, to `past` beyond it from `short` before it, or the way back.
+
+    A load that switches off, or a sensor that drops out, goes far and to just about 0.
+    """
+    if not swing:
+        return past + short <= _WIDEST_SWING
+    return past + short <= swing * (_SWINGS_PER_WRAP if past > swing / _SWINGS_PER_WRAP else 1.1)
+
+
+@inline
+def _note_move(habit: Record, value: float) -> None:
     low, high = min(value, habit.last), max(value, habit.last)
-    start = 0.0 if low >= 0 else -FULL_TURN / 2
-    if habit.count and high - low > _NEARLY_A_TURN and start <= low and high <= start + FULL_TURN:
+    start, move = 0.0 if low >= 0 else -FULL_TURN / 2, high - low
+    fits = start <= low and high <= start + FULL_TURN
+    if fits and move <= _NEARLY_A_TURN:
+        habit.wraps -= habit.wraps > 0
+        if move:
+            habit.swing += (min(move, FULL_TURN - move) - habit.swing) / (16 if habit.swing else 1)
+    elif fits and _is_wrap(habit.swing, low - start, start + FULL_TURN - high):
         habit.wraps = min(habit.wraps + _PER_WRAP, _MOST_WRAPS * _PER_WRAP)
-    elif habit.wraps:
-        habit.wraps -= 1
+        habit.crossings = min(habit.crossings + 2 * (habit.swing <= _WIDEST_SWING), 1 << 30)
+    else:
+        habit.wraps -= habit.wraps > 0
+        habit.crossings = max(habit.crossings - 1, -1 << 30)
+
+
+def is_angle(habit: Record) -> bool:
+    """Whether a whole recording leaves no doubt."""
+    return bool(habit["crossings"] >= 2 * _FEWEST_CROSSINGS)
 
 
 @inline
 def observe(habit: Record, value: float) -> None:
-    _note_wrap(habit, value)
+    if habit.count:
+        _note_move(habit, value)
     if habit.count and value > habit.last:
         habit.rises += 1
     elif habit.count and is_reset(habit, value):
@@ -111,7 +140,7 @@ def judge(habit: Record, prior: int) -> int:
             return Verdict.TOTAL.value
         if not habit.varied and habit.kinds > 1 and habit.falls > 1 and habit.count >= _SAMPLES_OF_A_STATE:
             return Verdict.STATE.value
-        may_be_angle = habit.wraps > 2 * _PER_WRAP  # which is more than one spike explains
+        may_be_angle = habit.wraps > _PER_WRAP
         if not habit.varied or habit.rises >= _RISES_PER_DIP * habit.falls or may_be_angle:
             return Verdict.UNSURE.value
     elif prior == Prior.QUANTITY and habit.rises >= _RISES_AGAINST_A_NAME and not habit.falls + habit.resets:

@@ -131,6 +131,12 @@ def test_an_angle_with_an_unknown_name_is_not_averaged_across_its_seam(mean, noi
     assert np.mean(misses > 90) < 0.01
 
 
+@pytest.mark.parametrize(("level", "noise"), [(300, 1), (330, 5), (350, 0.5)])
+def test_a_sensor_near_360_that_drops_out_is_no_angle(level, noise):
+    readings = np.random.default_rng(0).normal(level, noise, 300).round(1) * (np.arange(300) % 15 != 14)
+    assert min(run("zz", readings).outputs("a/zz", "value")) > 0.9 * level
+
+
 def test_a_sensor_that_only_rose_at_first_is_smoothed_once_it_falls():
     readings = np.r_[np.arange(20, 30, 0.25), np.random.default_rng(3).normal(30, 0.2, 60).round(2)]
     rig = run("kessel", readings)

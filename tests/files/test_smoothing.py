@@ -73,6 +73,16 @@ def test_each_entity_gets_the_treatment_of_its_kind(run):
     assert "unreadable" not in done.said
 
 
+@pytest.mark.parametrize(("heading", "seam"), [("zz", 0), ("zz (°)", 0), ("zz", -180)])
+def test_an_angle_with_an_unknown_name_is_known_by_its_readings(run, heading, seam):
+    rng = np.random.default_rng(0)
+    vane = (rng.normal(0, 8, len(T)) % 360 + seam).round(1)
+    load = np.where(np.arange(len(T)) % 20 < 10, rng.normal(335, 8, len(T)), 0).round(1)
+    done = run(text(f"time,{heading},yy", zip(T, vane, load, strict=True)))
+    assert np.abs((np.array(done.values(heading)) - seam + 180) % 360 - 180).max() < 30
+    assert done.said.count("angle") == 1
+
+
 def test_the_readings_have_a_say_in_what_is_a_counter(run):
     total = np.round(np.cumsum(CELLAR), 2)
     done = run(text("time,reading,energy_kwh", zip(T, total, CELLAR, strict=True)))
