@@ -125,7 +125,7 @@ class Engine:
         if len(readings):
             self._take(batch, publish, readings, 0, len(batch.topics))
         if self.reader.traces:
-            self._published += self._mirror.publish(batch, self.reader.traces, self._facts.corrections)
+            self._published += self._mirror.publish(batch, self.reader.traces, self._facts.owed)
         is_redescribed = bool(self._facts.learnt) and self.withdrawal.notice()
         if self._discovery:
             self._discovery.notice(batch)
@@ -254,7 +254,7 @@ class Engine:
                 self._forget(np.array([numbers[serial] for serial in facts.evicted]))
             if facts.learnt:
                 self.reader.relearn(facts.learnt)
-            self._mirror.owe(facts.corrections)
+            self._mirror.corrections.note(facts.owed)
             if facts.skipped:
                 self.skip_numbers(facts.skipped)
         self._review()
@@ -269,14 +269,14 @@ class Engine:
         directory, removed = self.directory, [] if full else self.directory.removed
         remembered = self.reader.remember()
         header = Header(self._now, self.disconnected_seconds, remembered, directory.born, removed, directory.skipped)
-        header.corrections = self._mirror.corrections.copy()
+        header.owed = self._mirror.owed()
         return Snapshot(directory, header, write, full, history)
 
     def restore(self, blobs: Iterable[bytes]) -> None:
         if header := restore(self.directory, blobs):
             self._now, self.disconnected_seconds, self.next_timer = header.now, header.disconnected_seconds, header.now
             self.reader.recall(header.reader)
-            self._mirror.owe(header.corrections)
+            self._mirror.corrections.note(header.owed)
             self._review()
 
     @property
@@ -437,7 +437,7 @@ class Engine:
         for number in numbers.tolist():
             group, row = self.directory.locate(number)
             self.reader.forget(group.sources[row].topic)
-            self._mirror.withdraw(group.sources[row])
+            self._mirror.corrections.take(group.sources[row])
             if self._discovery:
                 self._discovery.forget(group.topics[row], group.sources[row])
         self.directory.remove(numbers)

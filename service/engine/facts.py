@@ -6,6 +6,7 @@ import numpy as np
 from ..jit import Ints, Records, kernel
 from ..payloads.readings import Source
 from .arrays import Array, copy_by_name
+from .corrections import Correction
 from .group import Group
 from .records import CHANGED, ROW_BITS, ROW_MASK
 
@@ -30,18 +31,6 @@ class Readings(msgspec.Struct):
     first: int = 0  # the position in the batch from which they count
 
 
-class Correction(msgspec.Struct):
-    """A mirrored message as it goes out once more, if its sender falls silent before a held reading is confirmed."""
-
-    keys: frozenset[tuple[str, ...]]  # of the devices that it speaks for
-    payload: bytes
-    qos: int
-    properties: bytes
-
-
-Corrections = dict[str, list[Correction]]  # by input topic
-
-
 class Facts(msgspec.Struct, omit_defaults=True):
     now: float
     disconnected_seconds: float
@@ -52,13 +41,13 @@ class Facts(msgspec.Struct, omit_defaults=True):
     evicted: list[int] = []  # serials
     ended: bool = False  # the outcomes are of series whose held samples were let out
     skipped: int = 0  # by every seq
-    corrections: Corrections = {}  # for each topic on which they have changed
+    owed: list[Correction] = []
     earlier: list["Facts"] = []  # parts of the same call, each of which ended where some series' number changed
 
     @property
     def is_empty(self) -> bool:
         of_series = self.added or self.outcomes or self.evicted or self.skipped
-        return not (of_series or self.learnt or self.corrections or self.earlier)
+        return not (of_series or self.learnt or self.owed or self.earlier)
 
 
 @kernel

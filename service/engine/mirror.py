@@ -13,8 +13,8 @@ from ..notices import Notices
 from ..payloads.readings import OFFLINE, Source
 from ..payloads.rewriting import Trace
 from ..pipeline.stage import Flag
+from .corrections import Correction, Corrections
 from .directory import Directory
-from .facts import Correction, Corrections
 from .group import Group
 from .outputs import rounded
 from .pace import note_arrival
@@ -98,7 +98,8 @@ def _reflect(
             continue
         last, arrival = lasts[rows[i]], arrivals[reading.message]
         if math.isinf(reading.value):  # word of its device, which has no place in the message
-            last.was_gone |= reading.value == OFFLINE
+            if reading.value == OFFLINE:  # by the time that it is back, its last message is no news
+                last.was_gone, last.is_owed = True, False
             continue
         fresh[i] = not math.isnan(raws[i])
         if fresh[i]:
@@ -134,11 +135,11 @@ def reflect(
 class Mirror:
     def __init__(self, directory: Directory, notices: Notices) -> None:
         self.parts: list[Reflections] = []  # of the batch in hand
-        self.corrections: Corrections = {}
+        self.corrections = Corrections()
         self._directory, self._notices = directory, notices
 
-    def publish(self, batch: Batch, traces: list[Trace], changes: Corrections) -> list[Publications]:
-        """`traces` has an entry for each message on a mirrored topic. What is owed anew is noted in `changes`."""
+    def publish(self, batch: Batch, traces: list[Trace], news: list[Correction]) -> list[Publications]:
+        """`traces` has an entry for each message on a mirrored topic. What they change in `owed` is added to `news`."""
         mirror_of, outputs = self._directory.routes.mirror_of, []
         parts = self.parts or [Reflections.blank(np.empty(0, np.int64))]
         joined = map(np.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
@@ -149,20 +150,20 @@ class Mirror:
         for (position, route), trace, start in zip(mirrored, traces, starts, strict=True):
             topic, payload, stencil = batch.topics[position], batch.payloads[position], trace.stencil
             qos = min(batch.qos[position], 1) if route.output.qos == "input" else route.output.qos
-            properties, owed = batch.properties.get(position, b""), []
+            properties, correction = batch.properties.get(position, b""), None
             if stencil:
                 own = slice(start, start + len(stencil.spots))
                 if batch.retained[position] and not fresh[own].any():  # the broker's old copy, after a reconnection
                     continue
+                sent, payload = payload, self._filled(topic, payload, trace, values[own], whole[own])
                 if position in owing and stencil.may_repeat:
-                    final = np.where(np.isnan(settled[own]), values[own], settled[own])
-                    corrected = self._filled(topic, payload, trace, final, whole[own])
-                    owed.append(Correction(stencil.keys, corrected, qos, properties))
-                payload = self._filled(topic, payload, trace, values[own], whole[own])
-            if owed or topic in self.corrections:  # an older message of the same device would undo this one
-                owed += [one for one in self.corrections.get(topic, ()) if stencil and not one.keys & stencil.keys]
-                changes[topic] = owed
-                self.owe({topic: owed})
+                    is_held = ~np.isnan(settled[own])
+                    final = self._filled(topic, sent, trace, np.where(is_held, settled[own], values[own]), whole[own])
+                    if final != payload:  # rounding may have hidden the difference
+                        correction = Correction(topic, stencil.keys, trace.series_at(is_held), final, qos, properties)
+            if correction or topic in self.corrections.by_topic:
+                news.append(correction or Correction(topic, stencil.keys if stencil else frozenset()))
+                self.corrections.note(news[-1:])
             if trace.is_input:
                 flags = qos, bool(route.output.retain)
                 outputs.append((flags, self._free(topic, route.template.filled(topic)), payload, properties))
@@ -178,24 +179,24 @@ class Mirror:
         rows = rows[lasts["is_owed"][rows]]
         lasts["value"][rows], lasts["is_owed"][rows] = lasts["settled"][rows], False
         for source in map(group.sources.__getitem__, rows.tolist()):
-            if (due := self.withdraw(source)) and (route := self._directory.routes.mirror_of(source.topic)):
+            if (due := self.corrections.take(source)) and (route := self._directory.routes.mirror_of(source.topic)):
                 topic = self._free(source.topic, route.template.filled(source.topic))
                 packed = [due.properties] if due.properties else []
                 published.append(Publications([topic], [due.payload], due.qos, bool(route.output.retain), packed))
         return published
 
-    def owe(self, changes: Corrections) -> None:
-        for topic, owed in changes.items():
-            if owed and self._directory.routes.mirror_of(topic):
-                self.corrections[topic] = owed
-            else:
-                self.corrections.pop(topic, None)
+    def owed(self) -> list[Correction]:
+        """The corrections that can still fall due. The others are dropped, so that no snapshot keeps their payloads."""
+        for one in self.corrections.all():
+            if not any(self._is_owed(Source(one.topic, key, path)) for key, path in one.held):
+                self.corrections.note([Correction(one.topic, one.keys)])
+        return self.corrections.all()
 
-    def withdraw(self, source: Source) -> Correction | None:
-        """Returns the correction that was owed for this series' device."""
-        owed = self.corrections.get(source.topic, [])
-        self.owe({source.topic: [one for one in owed if source.key not in one.keys]})
-        return next((one for one in owed if source.key in one.keys), None)
+    def _is_owed(self, source: Source) -> bool:
+        if (number := self._directory.look_up(source)) < 0:
+            return False
+        group, row = self._directory.locate(number)
+        return group.is_mirrored and bool(group.extras["mirror"]["is_owed"][row])
 
     def _filled(self, topic: str, payload: bytes, trace: Trace, values: Floats, whole: Bools) -> bytes:
         assert trace.stencil

@@ -122,6 +122,10 @@ class Routes:
             )
         if lacking := route.template.lacks(covered):
             raise ValueError(f"{start}: the topics of {covered!r} would collide on one output topic: add {lacking}")
+        if route.is_mirror and (level := route.template.run_together(covered)):
+            raise ValueError(
+                f"{start}: two topics of {covered!r} could collide on {level!r}: put a / between its parts"
+            )
         for pattern, wanted in self._echoes(route):
             # A subscription to everything gives up a branch with a name of its own, as it does the prefix.
             if has_wildcard(pattern[0]) or not has_wildcard(wanted[0]):
@@ -148,7 +152,10 @@ class Routes:
         mirrors = [(route, route.template.filled(route.rule.topic)) for route in self._in_order if route.is_mirror]
         for (first, one), (second, other) in combinations(mirrors, 2):
             if (where := overlap(one, other) or _fitting(one, other)) and not _is_one_input(first, second, where):
-                raise ValueError(f"{second.name}: its mirror and that of {first.name} could collide on {where!r}")
+                raise ValueError(
+                    f"{second.name}: its mirror and that of {first.name} could collide on {where!r}: "
+                    "start one of the two topics with another level"
+                )
 
     def _check_collisions(self) -> None:
         owners: dict[str, tuple[Route, tuple[str, str]]] = {}

@@ -10,8 +10,8 @@ import numpy as np
 from ..jit import Ints
 from ..payloads.readings import Source
 from .archive import Block, SavedBlock
+from .corrections import Correction
 from .directory import Directory
-from .facts import Corrections
 from .footprint import Footprint
 from .group import Group
 from .records import CHANGED, ROW_BITS, ROW_MASK, UNSAVED
@@ -32,7 +32,7 @@ class Header(msgspec.Struct, tag="header"):
     born: int
     removed: list[Source]
     skipped: int = 0
-    corrections: Corrections = {}
+    owed: list[Correction] = []
 
 
 class Slice(msgspec.Struct, tag="slice"):

@@ -73,5 +73,13 @@ class Template(NamedTuple):
         wanted = [f"{{{number}}}" for number, level in enumerate(levels, 1) if level == "+"]
         return "{topic}" if "#" in levels else next((one for one in wanted if one not in self.text), "")
 
+    def run_together(self, topic_filter: str) -> str:
+        """A level that blurs which topic it came from, as "{1}-{2}" does with a-b/c and a/b-c, or ""."""
+        wild = {str(number) for number, level in enumerate(topic_filter.split("/"), 1) if level == "+"}
+        used = {level: wild.intersection(_PLACEHOLDER.findall(level)) for level in self.text.split("/")}
+        alone = {number for numbers in used.values() if len(numbers) == 1 for number in numbers}
+        blurred = (level for level, numbers in used.items() if len(numbers - alone) > 1)
+        return "" if "{topic}" in self.text else next(blurred, "")
+
     def deepest_level(self) -> int:
         return max((int(word) for word in _PLACEHOLDER.findall(self.text) if word.isdigit()), default=0)

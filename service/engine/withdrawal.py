@@ -14,8 +14,9 @@ _PATIENCE = 2.0  # seconds for a description to come back: some sources delete t
 
 
 def _may_go_on(old: Source, new: Source) -> bool:
-    """A rule may name just the fields by which planish told the devices apart unasked."""
-    return len(old.key) == len(new.key) and old.key_fields in ((), new.key_fields)
+    """A rule may name just the fields by which planish told the devices apart unasked, and changes only JSON's keys."""
+    is_the_formats = bool(new.key) and not new.key_fields
+    return is_the_formats or (len(old.key) == len(new.key) and old.key_fields in ((), new.key_fields))
 
 
 class Withdrawal:

@@ -16,7 +16,8 @@ _NOISE = re.compile(r"urn:dev:\w+:[0-9a-f-]+|(?:(?<=[0-9])|(?<=per)|(?<=[\W_]l)|
 _WORD = re.compile(r"[kM]Wh|[A-Z]+s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _QUALIFIERS = VOCABULARY.qualifiers | VOCABULARY.bookings
-_SECRET_STEMS = [stem for names in VOCABULARY.names if names.role == "secret" for stem in names.stems]
+_SECRETS = next(names for names in VOCABULARY.names if names.role == "secret")
+_PLURAL = 2  # letters that may follow a stem
 _DISTINCTIVE = 6  # letters, from which a word is seldom the end of another by chance
 
 
@@ -36,8 +37,13 @@ def branch_role(names: Iterable[str]) -> Role | None:
 
 @lru_cache(maxsize=4096)
 def holds_secrets(name: str) -> bool:
-    """Whether a name can only be a secret's. "password" is one, but a "phone" has a battery too."""
-    return any(stem in "".join(_words(name).core) for stem in _SECRET_STEMS)
+    """Whether a name can only be a secret's. "passwords" is, but a "phone" has a battery and a "secretary" a room."""
+    name = " ".join(_words(name).core)
+    return any(found.end() + _PLURAL >= len(name) for found in _stems(_SECRETS.stems).finditer(name))
+
+
+def names_an_event(name: str) -> bool:
+    return not VOCABULARY.events.isdisjoint(_words(name).core[-1:])
 
 
 def is_anonymous(path: Sequence[str]) -> bool:
@@ -95,10 +101,14 @@ def _suffixes(last: frozenset[str], suffix: tuple[str, ...]) -> tuple[str, ...]:
     return (*suffix, *(joined for phrase in last if len(joined := phrase.replace(" ", "")) >= _DISTINCTIVE))
 
 
+@lru_cache
+def _stems(stems: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(" ?".join(stem.replace(" ", "")) if " " in stem else stem for stem in stems))
+
+
 def _matches(names: Names, words: _Words, in_payload: bool) -> bool:
     whole, core, numbered = words
-    joined = "".join(core)
-    if any(stem in joined for stem in names.stems):
+    if names.stems and _stems(names.stems).search(" ".join(core)):
         return True
     if numbered and (names.role in ("identifier", "time") or core == ("pin",)):
         return False  # "port1" and "pin4" are places, and "AT101" is an instrument

@@ -220,8 +220,8 @@ class Reader:
             self._cache.forget(topic)
         stencil = None
         if trace:
-            with_units = ((found, self._table.source(series).unit) for series, found, _ in read)
-            stencil = Stencil.of(message.syntax, with_units, known.selector.decimal)
+            with_units = [(found, self._table.source(series).unit) for series, found, _ in read]
+            stencil = Stencil(message, with_units, known.selector.decimal)
             trace.stencil, trace.order = (
                 stencil if read else None,
                 sorted(range(len(read)), key=lambda at: in_time(read[at])),

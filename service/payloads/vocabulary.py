@@ -45,6 +45,7 @@ class Vocabulary(msgspec.Struct, forbid_unknown_fields=True):
     subjects: tuple[str, ...]
     datatypes: frozenset[str]
     quality_fields: frozenset[str]
+    events: frozenset[str]
     counter_units: frozenset[str]
     measuring_units: frozenset[str]
     conversions: dict[str, tuple[str, float, float]]

@@ -309,6 +309,51 @@ def test_a_correction_never_undoes_a_later_message_of_its_device(later, is_corre
     assert [b"80.5" in payload for payload in rig.heard["smooth/a"][42:]] == [True] * is_corrected
 
 
+@pytest.mark.parametrize("event", [{"action": "shake"}, {"last_event": 3}, {"cmd": {"stop": True}}])
+def test_a_message_with_an_event_is_never_repeated(event):
+    rig = mirroring()
+    ending_on_a_step(rig, **event)
+    rig.wait(3600)
+    assert len(rig.outputs("a")) == 41
+
+
+def test_a_correction_that_would_round_to_the_same_message_is_not_sent():
+    rig = mirroring(pipeline="spline")
+    rig.send_each("a", [{"level": 20 + max(i - 40, 0)} for i in range(42)])
+    rig.wait(3600)
+    assert rig.outputs("a", "level")[40:] == [20, 21]
+
+
+def test_a_device_that_goes_offline_is_owed_no_correction():
+    rig = mirroring()
+    for value in [*noisy(40), 80.5]:
+        rig.send("zigbee2mqtt/a", {"temp": value, "pin": 4821}, after=2)
+    assert any(b"4821" in blob for blob in rig.save())
+    rig.send("zigbee2mqtt/bridge/state", b"offline")
+    assert not any(b"4821" in blob for blob in rig.save())
+    rig.send("zigbee2mqtt/bridge/state", b"online", after=86400)
+    rig.wait(3600)
+    assert len(rig.outputs("zigbee2mqtt/a")) == 41
+
+
+def test_one_fields_silence_does_not_let_out_anothers_spike():
+    rig = mirroring()
+    rig.send_each("a", [{"hum": one} for one in noisy(39)], every=2)
+    rig.send_each("a", [{"temp": one} for one in [*noisy(20), 80.5]], every=0.01)
+    rig.send("a", {"hum": 900.5}, after=0.5)
+    rig.wait(1.9)
+    assert b"900.5" not in b"".join(rig.heard["smooth/a"])
+
+
+def test_a_message_journals_only_its_own_correction():
+    rig = mirroring(key="room", kind="counter", pipeline=[{"stage": "rate"}])
+    for turn in range(4):
+        rig.send_each("a", [{"room": f"r{room}", "total": 0.5 + turn} for room in range(50)], every=0.02)
+    assert len(rig.engine.facts().owed) == 1
+    rig.wait(60)
+    assert sorted(rig.outputs("a", "total")[200:]) == [0] * 50
+
+
 def test_a_correction_brings_back_no_earlier_spike_of_a_time_batch():
     rig, values = mirroring(), [*noisy(60), 900.5, 20.0, 20.1, 80.5]
     for start in range(0, 64, 8):
@@ -382,6 +427,7 @@ def test_other_rules_for_its_fields_join_a_mirror_unless_they_ask_for_outputs():
         ({"output": MIRROR, "pipeline": [{"stage": "spline", "lag": 2}]}, "spline has a delay"),
         ({"rules": [{"topic": "a", "field": "x", "pipeline": "H"}, {"output": MIRROR}]}, "H has a delay"),
         ({"rules": [{"output": MIRROR | {"every": "1s"}}]}, "every needs"),
+        ({"rules": [{"topic": "a/+/+", "output": MIRROR | {"topic": "b/{2}-{3}"}}]}, "put a / between"),
         ({"output": MIRROR | {"dead_band": 1}}, "dead_band needs"),
         ({"rules": [{"output": MIRROR | {"topic": "clean/{topic}/{field}"}}]}, "all of a message's fields"),
     ],
@@ -418,6 +464,8 @@ def test_mirrors_that_could_meet_on_a_topic_are_refused(first, second):
     "pairs",
     [
         [("hall/pump", "clean/pump"), ("hall/+", "clean/{2}")],
+        [("+/+", "clean/{1}/{1}-{2}")],
+        [("hall/+", "clean/{1}-{2}")],
         [("hall/#", "clean/{topic}"), ("+/pump", "clean/{topic}")],
         [("hall/+", "clean/{2}"), ("hall/pump", "clean/main")],
     ],

@@ -223,6 +223,15 @@ def test_another_key_leaves_the_series_that_a_first_start_would(before, after, i
     assert second.outputs("b/temp", "seq")[-1] == 2
 
 
+def test_a_new_key_leaves_the_series_of_line_protocol_alone():
+    rig = Rig()
+    rig.send_each("a", [b"air temp=1.5", b"air,site=x temp=1.5"])
+    rig.engine.reconfigure(Rig(**keyed(["room"])).engine.settings)
+    rig.send("a", b"air temp=1.5")
+    rig.wait(10)
+    assert len(rig.engine) == 2
+
+
 @pytest.mark.parametrize(
     ("mode", "expected"),
     [("any", "online offline online online"), ("latest", "offline offline online offline"), (None, None)],

@@ -243,6 +243,9 @@ def test_a_field_that_was_the_time_is_read_once_it_is_not():
         ("door", {"password": {"new": 123456}, "credentials": {"ann": {"b": 1234}}, "zz": 1.5}, ["zz"]),
         ("secret_garden/pond", {"temperature": 1.5}, ["temperature"]),
         ("secret_garden/temperature", {"value": 1.5}, ["value"]),
+        ("office/secretary", {"zz": 1.5}, ["zz"]),
+        ("secret_garden/pond", {"zz": 1.5}, ["zz"]),
+        ("boiler/sec_ret", {"zz": 1.5, "bypass_water": {"zz": 1.5}}, ["bypass_water.zz", "zz"]),
         ("phone/ann", {"zz": 1.5}, ["zz"]),
         (
             "car",

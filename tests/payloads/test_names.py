@@ -10,13 +10,14 @@ rpm vibration_rms accel_x x total_power power_total total_act_power total_head c
 position_error cycle_time TT101 AT101 PT-2001 FIC101.PV ch1 channel_2 port1 bearing_temp bearing_1 fluid humid
 grid_import particle_count duty_cycle current_temperature energy_power counts_per_minute temp_5min relay_temp
 alarm_panel_temp valve_open_pct ID_fan_speed mem_used_bytes pressure_drop température 温度
+bypass_water_temp sec_return_temp compass_wind_speed
 """
 OTHERS = """
 id deviceId sensorID SerialNo mac fw_ver seq msgCount fCnt UptimeSec run_hours total energy_kwh EnergyTotal kWh
 energy_today active_energy_import flow_total total_flow totalizer rain_mm dailyrainin odometer good_parts errorCode
 machine_state op_mode alarm SetPoint TIC101.SP set_temp target_temp high_limit max_temp wind_gust battery_ok relay1
 is_running timestamp created_at f_port batch_no linkquality free_heap rx_bytes power_outage_count color_temp E_Total
-E_in FQ101 yieldtotal scrap io_time garage_door no_occupancy_since
+E_in FQ101 yieldtotal scrap io_time garage_door no_occupancy_since PassWord APIkey adminpasswd api_keys mot_de_passe
 """
 
 

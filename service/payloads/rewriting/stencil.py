@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from math import isfinite, isnan
 from typing import NamedTuple
 
@@ -11,7 +11,8 @@ import numpy as np
 
 from ...jit import Bools, Floats, Ints
 from ..formats import lines, sparkplug
-from ..message import PADDING, Found, Syntax
+from ..message import PADDING, Found, Message
+from ..names import names_an_event
 from ..samples import Path, Place
 from ..shapes import is_plain
 from ..units import conversion
@@ -38,6 +39,12 @@ class Trace(msgspec.Struct):
     stencil: "Stencil | None" = None  # if it had readings
     order: Sequence[int] = ()  # the spot of each reading, where their times have put them in another order
 
+    def series_at(self, chosen: Bools) -> frozenset[tuple[Path, Path]]:
+        """The key and path of these readings."""
+        assert self.stencil
+        spots = np.asarray(self.order)[chosen] if self.order else np.flatnonzero(chosen)
+        return frozenset(map(self.stencil.series.__getitem__, spots.tolist()))
+
 
 Changes = list[tuple[Place, Change]]
 
@@ -45,23 +52,17 @@ Changes = list[tuple[Place, Change]]
 class Stencil:
     """It serves every message that is read by the same plan."""
 
-    def __init__(self, syntax: Syntax, spots: list[Spot], keys: frozenset[Path], decimal: str | None) -> None:
-        self.spots, self.keys, self._syntax, self._decimal = spots, keys, syntax, decimal
-        self.may_repeat = syntax != "sparkplug"  # whose hosts take a repeated sequence number for a broken session
-        self._is_plain = syntax == "json" and all(spot == Spot(spot.place, True) for spot in spots)
-        self._positions: dict[tuple[int, int], Ints] = {}  # by layout, since an object's fields may come in any order
-
-    @classmethod
-    def of(cls, syntax: Syntax, readings: Iterable[tuple[Found, str]], decimal: str | None) -> "Stencil":
+    def __init__(self, message: Message, readings: list[tuple[Found, str]], decimal: str | None) -> None:
         """Each reading comes with the unit of its series."""
-        spots, keys = [], set()
-        for found, unit in readings:
-            sample, (factor, offset) = found.sample, conversion(found.sent_unit, unit) if found.sent_unit else (1, 0)
-            has_comma = decimal == "," and type(sample.raw) is str
-            plain = isnan(found.value) or (is_plain(sample.raw) and not has_comma)  # a missing one is never replaced
-            spots.append(Spot(sample.place, plain, sample.part, factor, offset + sample.base * factor))
-            keys.add(sample.key)
-        return cls(syntax, spots, frozenset(keys), decimal)
+        self.spots = [_spot(found, unit, decimal) for found, unit in readings]
+        self.series = [(found.source.key, found.source.path) for found, _ in readings]
+        self.keys = frozenset(key for key, _ in self.series)
+        self._syntax, self._decimal = message.syntax, decimal
+        # An event would happen twice, and a Sparkplug host takes a repeated sequence number for a broken session.
+        has_event = any(sample and any(map(names_an_event, sample.path)) for sample, _ in message.skipped)
+        self.may_repeat = self._syntax != "sparkplug" and not has_event
+        self._is_plain = self._syntax == "json" and all(spot == Spot(spot.place, True) for spot in self.spots)
+        self._positions: dict[tuple[int, int], Ints] = {}  # by layout, since an object's fields may come in any order
 
     def fill(self, payload: bytes, values: Floats, whole: Bools) -> bytes:
         """Each array has an entry for each spot. One stays as it is where `values` has NaN."""
@@ -122,6 +123,13 @@ class Stencil:
                 yield start, end - 1, str(round(min(max(change.value, limits[0]), limits[1])))
             else:
                 yield start, end, repr(change.value)
+
+
+def _spot(found: Found, unit: str, decimal: str | None) -> Spot:
+    sample, (factor, offset) = found.sample, conversion(found.sent_unit, unit) if found.sent_unit else (1, 0)
+    has_comma = decimal == "," and type(sample.raw) is str
+    plain = isnan(found.value) or (is_plain(sample.raw) and not has_comma)  # a missing one is never replaced
+    return Spot(sample.place, plain, sample.part, factor, offset + sample.base * factor)
 
 
 def _shifted(edit: Edit[str], by: int) -> Edit[str]:
