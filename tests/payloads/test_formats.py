@@ -149,8 +149,7 @@ def test_the_best_time_field_is_used():
         ({"quality": "Good"}, {"quality": "BAD_COMM_FAILURE"}),
         ({"StatusCode": 0}, {"StatusCode": 0x80000000}),
         ({"Status": 0x40000000}, {"Status": 0x808C0000}),  # an uncertain value is still used
-        ({"Status": "0"}, {"Status": "2157641728"}),
-        ({"status": "bad"}, {"status": "BadNoData"}),
+        ({"status": "bad"}, {"status": 0x80000000}),
         ({}, {"StatusCode": {"Symbol": "BadMonitoredItemIdInvalid", "Code": 2151809024}}),
         ({"Status": {"Code": 0x40000000}}, {"Status": {"Code": 0x80000000}}),
         ({"statusCode": {"value": 0}}, {"statusCode": {"value": 0x80000000}}),

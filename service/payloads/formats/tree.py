@@ -27,8 +27,7 @@ _NO_KEY = "-"
 _IS_TIME = "the time of the readings"
 IS_KEY = "tells the series apart"
 _STATUSES = VOCABULARY.quality_fields | {"status", "status_code"}
-_BAD_CODES = range(0x8000_0000, 0x8200_0000)  # OPC UA's, as far as it has given them out
-_BAD_SYMBOL = re.compile(r"Bad_?[A-Z]")
+_BAD_CODES = 0x8000_0000, 0x8200_0000  # OPC UA's, as far as it has given them out
 
 _STRING_OR_NON_FINITE = re.compile(r'("(?:[^"\\]|\\.)*+"?)|[-+]?(?:nan|infinity|inf)\b', re.IGNORECASE | re.DOTALL)
 _tolerant = msgspec.json.Decoder(float_hook=float)  # reads 1e999
@@ -212,16 +211,15 @@ class Tree:
     def _is_bad(self, status: Any, place: Place, is_quality: bool) -> bool:
         """A mere status may judge what is measured, as "bad" does the air. So there only OPC UA's codes count."""
         if type(status) is dict:
-            parts = [name for name in status if name.lower() in ("code", "symbol", "value")]
-            return any(self._is_bad(status[name], (*place, name), False) for name in parts)
-        is_large = type(status) in (int, float) and band(status) > 0  # a smaller number has another shape
-        if not is_large and type(status) is not str and not (is_quality and type(status) is bool):
-            return False
-        self.consulted.append(place)
-        text = key_text(status)
-        if text.isdecimal() and len(text) == len(str(_BAD_CODES.start)):
-            return int(text) in _BAD_CODES
-        return text.lower().startswith(("bad", "false")) if is_quality else bool(_BAD_SYMBOL.match(text))
+            codes = [name for name in status if name.lower() in ("code", "value")]
+            return any(self._is_bad(status[name], (*place, name), False) for name in codes)
+        if type(status) in (int, float) and band(status):  # a smaller number has another shape, and needs no look
+            self.consulted.append(place)
+            return bool(_BAD_CODES[0] <= status < _BAD_CODES[1])
+        if is_quality and type(status) in (bool, str):
+            self.consulted.append(place)
+            return str(status).lower().startswith(("bad", "false"))
+        return False
 
     def _unit(self, node: dict[str, Any], place: Place) -> str:
         for name in _ranked(node, _UNITS):
