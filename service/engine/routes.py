@@ -151,7 +151,7 @@ class Routes:
             return
         mirrors = [(route, route.template.filled(route.rule.topic)) for route in self._in_order if route.is_mirror]
         for (first, one), (second, other) in combinations(mirrors, 2):
-            if (where := overlap(one, other) or _fitting(one, other)) and not _is_one_input(first, second, where):
+            if (where := overlap(one, other)) and not _is_one_input(first, second, where):
                 raise ValueError(
                     f"{second.name}: its mirror and that of {first.name} could collide on {where!r}: "
                     "start one of the two topics with another level"
@@ -169,12 +169,6 @@ class Routes:
                     raise ValueError(
                         f"{route.name}.topic: {whose} would collide on {topic!r}: add {{topic}} or {{field}}"
                     )
-
-
-def _fitting(one: str, other: str) -> str | None:
-    """The plain topic of the two, if the other has wildcards within its levels and covers it: "a/pump-+"."""
-    pairs = ((one, other), (other, one))
-    return next((plain for wild, plain in pairs if not has_wildcard(plain) and matches(wild, plain)), None)
 
 
 def _is_one_input(first: Route, second: Route, outputs: str) -> bool:

@@ -57,15 +57,28 @@ def cover(first: str, second: str) -> str | None:
 
 
 def overlap(first: str, second: str) -> str | None:
-    """The filter for the topics that match both, if any do."""
-    if not cover(first, second):
+    """The filter for the topics that match both, if any do. A wildcard may be part of a level, as in "pump-+"."""
+    if first.startswith("$") != second.startswith("$"):
         return None
     ours, theirs = first.split("/"), second.split("/")
-    for at, levels in enumerate(zip_longest(ours, theirs)):
-        if "#" in levels:
-            return "/".join(ours[:at] + (theirs if levels[0] == "#" else ours)[at:])
-        ours[at] = theirs[at] if ours[at] == "+" else ours[at]
+    for at, (one, other) in enumerate(zip_longest(ours, theirs)):
+        if "#" in f"{one}{other}":
+            return "/".join(ours[:at] + (theirs if "#" in (one or "") else ours)[at:])
+        if None in (one, other) or (level := _shared_level(one, other)) is None:
+            return None
+        ours[at] = level
     return "/".join(ours)
+
+
+def _shared_level(one: str, other: str) -> str | None:
+    for wide, narrow in ((one, other), (other, one)):
+        if matches(f"/{wide}", f"/{narrow}"):  # a $ is special only at the start of a topic
+            return narrow
+    if "+" not in one or "+" not in other:
+        return None
+    short_head, head = sorted((level.partition("+")[0] for level in (one, other)), key=len)
+    short_tail, tail = sorted((level.rpartition("+")[2] for level in (one, other)), key=len)
+    return f"{head}+{tail}" if head.startswith(short_head) and tail.endswith(short_tail) else None
 
 
 def shelf(topic_filter: str) -> str:
