@@ -168,7 +168,7 @@ class Directory:
         record = group.statuses[row]
         record["serial"], record["seq"] = added.serial, record["seq"] or self.skipped
         record["repeat_window"], record["on_change"] = source.repeat_window, source.on_change
-        record["cached"], record["prior"] = source.cached, prior_of(source.evidence)
+        record["cached"], record["prior"] = source.cached, prior_of(source)
         group.marks[row] = CHANGED
         self.born = max(self.born, added.serial)
         self.added.append(added)

@@ -5,7 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 from ..jit import Floats, Ints, Record, Records, inline, kernel
-from .readings import FULL_TURN, Evidence
+from .readings import FULL_TURN, Source
 
 _FEW = 8  # different whole numbers
 _CLOSE, _BRIEF = 0.1, 2  # a step by less than this share, after so few samples, is a coarse sensor's flicker
@@ -46,12 +46,15 @@ class Prior(IntEnum):
     CERTAIN = 0  # a rule or the source has said what it is
     QUANTITY = 1  # its name or unit is that of a measurement
     NOTHING = 2
+    DEGREES = 3  # a measurement in °, which may be a bearing as well as a tilt or a temperature
 
 
-def prior_of(evidence: Evidence | None) -> Prior:
-    if evidence in ("rule", "description"):
-        return Prior.CERTAIN
-    return Prior.NOTHING if evidence == "none" else Prior.QUANTITY
+def prior_of(source: Source) -> Prior:
+    if source.evidence == "none":
+        return Prior.NOTHING
+    if source.unit == "°" and source.kind == "measurement" and source.evidence != "rule":
+        return Prior.DEGREES
+    return Prior.CERTAIN if source.evidence in ("rule", "description") else Prior.QUANTITY
 
 
 class Verdict(IntEnum):
@@ -135,14 +138,16 @@ def observe(habit: Record, value: float) -> None:
 
 @inline
 def judge(habit: Record, prior: int) -> int:
+    may_be_angle = habit.wraps > _PER_WRAP
     if prior == Prior.NOTHING:
         if habit.rises >= max(_RISES_OF_A_TOTAL, _RISES_PER_FALL * habit.falls) and habit.varied:
             return Verdict.TOTAL.value
         if not habit.varied and habit.kinds > 1 and habit.falls > 1 and habit.count >= _SAMPLES_OF_A_STATE:
             return Verdict.STATE.value
-        may_be_angle = habit.wraps > _PER_WRAP
         if not habit.varied or habit.rises >= _RISES_PER_DIP * habit.falls or may_be_angle:
             return Verdict.UNSURE.value
+    elif prior == Prior.DEGREES and may_be_angle:
+        return Verdict.UNSURE.value
     elif prior == Prior.QUANTITY and habit.rises >= _RISES_AGAINST_A_NAME and not habit.falls + habit.resets:
         return Verdict.TOTAL.value
     return Verdict.MEASUREMENT.value

@@ -131,6 +131,20 @@ def test_an_angle_with_an_unknown_name_is_not_averaged_across_its_seam(mean, noi
     assert np.mean(misses > 90) < 0.01
 
 
+@pytest.mark.parametrize("described", [None, {}, {"stat_cla": "measurement"}])
+def test_nor_is_one_in_degrees_though_a_tilt_is_smoothed(described):
+    def outputs(readings):
+        rig = Rig()
+        if described is not None:
+            rig.send("homeassistant/sensor/z/config", {"stat_t": "mast/zz", "unit_of_meas": "°"} | described)
+        rig.send_each("mast/zz", [f"{one:.1f}{'°' * (described is None)}".encode() for one in readings])
+        return np.array(rig.outputs("mast/zz", "value"))
+
+    noise = np.random.default_rng(0).normal(0, 8, 300)
+    assert np.mean(abs(outputs(noise % 360) - 180) < 90) < 0.01
+    assert np.std(outputs(noise)) < np.std(noise) / 2
+
+
 @pytest.mark.parametrize(("level", "noise"), [(300, 1), (330, 5), (350, 0.5)])
 def test_a_sensor_near_360_that_drops_out_is_no_angle(level, noise):
     readings = np.random.default_rng(0).normal(level, noise, 300).round(1) * (np.arange(300) % 15 != 14)
