@@ -10,6 +10,7 @@ import polars as pl
 
 from ..jit import Bools, Floats
 from ..payloads.behaviour import HABIT
+from ..payloads.notation import BAD_STATUS
 from ..payloads.vocabulary import VOCABULARY
 from . import numbers, trends
 from .names import words
@@ -54,6 +55,7 @@ class Quality:
             for word, count in cells.filter(is_word & ~said).value_counts().iter_rows():
                 self.kept[word] = self.kept.get(word, 0) + count
         void: Bools = said | (codes < self.good[0]) | (codes > self.good[1])
+        void |= (codes >= BAD_STATUS[0]) & (codes < BAD_STATUS[1])
         self.voided += int(void.sum())
         return void
 

@@ -57,7 +57,7 @@ def placed(timeline: Timeline, sample: Sample, hints: Hints, column: str | None)
 
 
 def _ordered(timeline: Timeline, sample: Sample, hints: Hints, heading: str) -> Timeline:
-    if timeline.form or timeline.is_typed(sample.rows):
+    if timeline.form or timeline.is_count or timeline.is_typed(sample.rows):
         return timeline
     if not timeline.date_cells(sample.rows).str.contains(dates.UNORDERED).any():
         return timeline
@@ -73,7 +73,7 @@ def _ordered(timeline: Timeline, sample: Sample, hints: Hints, heading: str) -> 
 
 
 def _zoned_by_row(timeline: Timeline, sample: Sample, column: str | None) -> Timeline:
-    if sample.mostly(timeline.date[0], SHORT_ZONE):
+    if timeline.date and sample.mostly(timeline.date[0], SHORT_ZONE):
         zoned = replace(timeline, zone_key=timeline.date[0])
         zoned.read(sample.rows)  # fails if a name stands for several offsets
         return zoned

@@ -25,6 +25,7 @@ class Timeline:
     grain: float = np.inf  # the seconds that these columns cannot tell apart
     is_count: bool = False  # one number is the whole time
     is_epoch: bool = False  # that number counts from 1970, and not from the start of the recording
+    is_local: bool = False  # and on the wall clock, as a spreadsheet's days do
     order: DateOrder | None = None
     zone: dates.Zone = 0.0
     zone_key: str | None = None  # the column that gives each row a zone of its own
@@ -43,7 +44,7 @@ class Timeline:
     @property
     def on_calendar(self) -> bool:
         is_dated = dates.has_codes(self.form, "YyGgFDcxs+") if self.form else bool(self.date)
-        return self.is_epoch or (is_dated and not self.doubt)
+        return (self.is_epoch or is_dated) and not self.doubt
 
     @property
     def remarks(self) -> list[str]:
@@ -52,7 +53,7 @@ class Timeline:
         return [remark for remark in (order, *(clock.remark for clock in self.clocks.values()), zone) if remark]
 
     def date_cells(self, chunk: pl.DataFrame) -> pl.Series:
-        cells = [as_text(chunk[key]).str.strip_chars() for key in self.date]
+        cells = [as_text(chunk[key]).str.strip_chars() for key in self.date or self.keys[:1]]
         if len(cells) == 1:
             return cells[0]
         joined = pl.select(pl.concat_str(cells, separator=" ")).to_series()
@@ -70,6 +71,8 @@ class Timeline:
         later = None
         if self.clocks or shift:
             later = sum((clock.read(chunk[key]) for key, clock in self.clocks.items()), np.full(len(chunk), shift))
+        if self.is_local:
+            return dates.in_seconds(pl.Series(np.zeros(len(chunk), "M8[us]")), self.zone, later)
         if later is not None and not self.date:
             return dates.on_calendar(later) if self.is_epoch else pl.Series(later, nan_to_null=True)
         if self.is_typed(chunk):

@@ -38,7 +38,7 @@ def find(sample: Sample, hints: Hints) -> Timeline:
     else:
         timeline = _lone(sample, free[0], hints) if given and hints.time_unit else _Search(sample, free, hints).run()
         leftovers.refuse(sample, timeline, [key for key in free if key not in timeline.keys], bool(given))
-    if timeline.date:
+    if timeline.date or timeline.is_local:
         timeline = placing.placed(timeline, sample, hints, zones)
     unread = timeline.read(sample.rows).is_null()
     if timeline.keys and (~unread).sum() * 2 < max(sample.filled[timeline.keys[0]], 1):
@@ -81,6 +81,7 @@ def _lone(sample: Sample, key: str, hints: Hints) -> Timeline:
         grain=SECOND if unit == "s" and sample.ties([key]).mean() > 0.25 else 0,
         is_count=True,
         is_epoch=unit in ("excel", _epoch_unit(counts)),
+        is_local=unit == "excel",
     )
 
 

@@ -1,10 +1,11 @@
-"""How numbers, units and epoch times are written. Messages and files both go by these tables."""
+"""How numbers, units, epoch times and status codes are written. Messages and files both go by these tables."""
 
 import re
 from functools import lru_cache
 
 EPOCH_RANGE = 946684800.0, 4102444800.0  # the years 2000 to 2100, in seconds; any other number is no epoch time
 TICKS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}  # in a second
+BAD_STATUS = 0x8000_0000, 0x8200_0000  # OPC UA's codes for a failure, as far as it has given them out
 
 SPACES = " \N{NO-BREAK SPACE}\N{THIN SPACE}\N{NARROW NO-BREAK SPACE}"
 APOSTROPHES = "'\N{RIGHT SINGLE QUOTATION MARK}"

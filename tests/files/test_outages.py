@@ -57,6 +57,8 @@ def test_the_user_may_name_a_marker(run, cell, option):
     ("heading", "good", "bad"),
     [
         ("Validity", 1, 0),
+        ("StatusCode", 0, 0x8000_0000),
+        ("Quality", 0, 0x808C_0000),
         ("is_valid", "TRUE", "FALSE"),
         ("Gültig", 1, 0),
         ("Gültig", "ja", "nein"),

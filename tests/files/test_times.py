@@ -259,7 +259,8 @@ def in_berlin(header, line, times):
     def cells(row, t):
         east = int(t.astimezone(BERLIN).utcoffset().total_seconds())
         offsets = {"hours": east // 3600, "minutes": east // 60, "seconds": east, "west": -east // 60}
-        return {"utc": t, "t": t.astimezone(BERLIN), "y": 20 + row * 7 % 11 / 10, **offsets}
+        serial = (t.timestamp() + east) / 86400 + 25569
+        return {"utc": t, "t": t.astimezone(BERLIN), "serial": serial, "y": 20 + row * 7 % 11 / 10, **offsets}
 
     return "\n".join([header, *(line.format(**cells(row, t)) for row, t in enumerate(times))])
 
@@ -284,6 +285,8 @@ def in_berlin(header, line, times):
         ("time,v", "{t:%F %T %Z},{y}"),
         ("time,v", "{t:%a %b %d %T %Z %Y},{y}"),
         ("time (Europe/Berlin),v", "{t:%F %T},{y}"),
+        ("time (Europe/Berlin),v", "{serial},{y}"),
+        ("time,utc_offset,v", "{serial},+0{hours}:00,{y}"),
     ],
 )
 def test_times_run_on_where_the_clocks_change(source, header, line):
@@ -321,6 +324,13 @@ def test_an_unknown_zone_is_named_and_not_taken_for_utc(run, source, header, lin
     assert pl.read_parquet(out)["time"].dtype == pl.String
     run(content, "-o", out, "--timezone", "Europe/Berlin")
     assert pl.read_parquet(out)["time"][0] == START
+
+
+def test_spreadsheet_dates_take_a_zone_and_epoch_times_do_not(run, source):
+    times = [START, START + HOURS]
+    for content in (in_berlin("time,v", "{serial},{y}", times), written("time,v", "{epoch},{y}", times)):
+        assert all_times(source, content, timezone="Europe/Berlin") == [t.timestamp() for t in times]
+    assert "'Pacific'" in run(in_berlin("time,timezone,v", "{serial},Pacific,{y}", times)).said
 
 
 @pytest.mark.parametrize("step", [QUARTERS, 6 * HOURS])

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from ..notation import BAD_STATUS
 from ..rules import Limits
 from ..samples import NO_STAMP, Path, Place, Refusal, Sample, Stamp, past_limit
 from ..stamps import TimeFormat, band, is_date
@@ -27,7 +28,6 @@ _NO_KEY = "-"
 _IS_TIME = "the time of the readings"
 IS_KEY = "tells the series apart"
 _STATUSES = VOCABULARY.quality_fields | {"status", "status_code"}
-_BAD_CODES = 0x8000_0000, 0x8200_0000  # OPC UA's, as far as it has given them out
 
 _STRING_OR_NON_FINITE = re.compile(r'("(?:[^"\\]|\\.)*+"?)|[-+]?(?:nan|infinity|inf)\b', re.IGNORECASE | re.DOTALL)
 _tolerant = msgspec.json.Decoder(float_hook=float)  # reads 1e999
@@ -215,7 +215,7 @@ class Tree:
             return any(self._is_bad(status[name], (*place, name), False) for name in codes)
         if type(status) in (int, float) and band(status):  # a smaller number has another shape, and needs no look
             self.consulted.append(place)
-            return bool(_BAD_CODES[0] <= status < _BAD_CODES[1])
+            return bool(BAD_STATUS[0] <= status < BAD_STATUS[1])
         if is_quality and type(status) in (bool, str):
             self.consulted.append(place)
             return str(status).lower().startswith(("bad", "false"))
