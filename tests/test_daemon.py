@@ -88,6 +88,7 @@ def test_the_demo_shows_raw_beside_smoothed_and_stops_cleanly(tmp_path):
         assert re.search(r"raw +[\d.]+ +smoothed +[\d.]+", demo.log)
         assert demo.stop(signal.SIGINT) == 0
         assert "Traceback" not in demo.log
+        assert "ERROR" not in demo.log
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])

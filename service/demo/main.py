@@ -41,12 +41,16 @@ def run(http: str | None) -> None:
 async def _play(settings: Settings) -> None:
     console = Console(highlight=False, markup=False)
     console.print("Starting. The first start compiles the filters, which takes a little while.")
-    audience = asyncio.gather(simulate(settings.broker, lambda _: None), _watch(settings, console))
+    audience = [*map(asyncio.create_task, (simulate(settings.broker, lambda _: None), _watch(settings, console)))]
+    serving = asyncio.create_task(daemon.serve(settings))
     try:
-        await daemon.serve(settings)
+        await asyncio.shield(serving)
     finally:
-        audience.cancel()
-        await asyncio.gather(audience, return_exceptions=True)
+        for client in audience:  # before their broker goes, or they would report its loss
+            client.cancel()
+        await asyncio.wait(audience)
+        serving.cancel()
+        await serving
 
 
 async def _watch(settings: Settings, console: Console) -> None:
