@@ -391,7 +391,7 @@ class Connection(asyncio.Protocol):
         if now - self._heard > period:
             self._fail(BrokerError(f"the broker has been silent for {period:g} s"))
         elif now - since > 2 * period:
-            self._fail(BrokerError(f"the broker does not answer the output on {outbox.topic(oldest)}: check its ACL"))
+            self._fail(self.publisher.explain_silence())
         elif self.may_send:
             self.client.suspects.lift_bars()
             self._write(self._ping())

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ..messages import Publications
 from ..notices import Notices
 from ..state.outbox import Outbox
-from .faults import QUOTA_EXCEEDED, HangUp, reason, with_advice
+from .faults import QUOTA_EXCEEDED, BrokerError, HangUp, reason, with_advice
 from .framing import publish_packets
 from .packets import LARGEST_PACKET, Answer, Property
 from .suspects import Suspects
@@ -20,6 +20,7 @@ _LARGEST_WINDOW = 16384  # unacknowledged outputs, whatever the broker allows
 _PASSING = 0x80, 0x83, 0x91, QUOTA_EXCEEDED  # refusals that may not be meant for good
 _TRIES = 5
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 5.0  # seconds before a refused output is sent again
+_FORGIVEN = 3600.0  # seconds without a refusal, after which a topic that was given up on is retried again
 _HANG_UP_TIME = 2.0  # seconds in which a broker would have hung up over a QoS 0 output
 
 
@@ -38,6 +39,7 @@ class Publisher:
         self._refused: dict[int, Answer] = {}  # by packet id
         self._passed_over = False  # the broker took an output that followed a refused one
         self._oldest_refused, self._tries, self._strikes = -1, 0, 0
+        self._given_up: dict[str, float] = {}  # topics whose outputs are sent only once, and until when
 
     def agree(self, terms: dict[int, Any], usual_window: int) -> None:
         self.window = self.full_window = min(terms.get(Property.RECEIVE_MAXIMUM) or usual_window, _LARGEST_WINDOW)
@@ -81,7 +83,7 @@ class Publisher:
     def refuse(self, answer: Answer) -> None:
         if (number := self._outbox.in_flight.get(answer.number)) is None or answer.number in self._refused:
             return
-        if answer.code in _PASSING:
+        if answer.code in _PASSING and not (self._given_up and self._stays_given_up(self._outbox.topic(number))):
             self._refused[answer.number] = answer
         else:
             del self._outbox.in_flight[answer.number]
@@ -109,6 +111,14 @@ class Publisher:
             why = f"the broker hangs up on it{cause}: check its ACL, and its limits on topics"
             if self._suspects.strike(topic, why) and not self._outbox.in_flight:
                 self._deny(topic, why)
+
+    def explain_silence(self) -> BrokerError:
+        """The oldest output has no answer. That counts against its topic, unless the broker may be answering none."""
+        outbox = self._outbox
+        topic = outbox.topic(outbox.delivered)
+        if len(outbox.in_flight) < outbox.sent - outbox.delivered or topic in (self._trial or ()):
+            self._suspects.strike(topic, "the broker does not answer it: check its ACL")
+        return BrokerError(f"the broker does not answer the output on {topic}: check its ACL")
 
     def _encode(self, packet_ids: list[int], group: Publications) -> memoryview:
         """Leaves out what cannot be sent: a broker would hang up on it, and again on every later attempt."""
@@ -140,14 +150,21 @@ class Publisher:
         answer, topic = self._refused[packet_id], self._outbox.topic(number)
         if number != self._oldest_refused:
             self._oldest_refused, self._tries, self._strikes = number, 0, 0
-        # A quota that holds up everything is waited out. One output that always fails must not hold up the rest.
-        self._strikes += self._passed_over or answer.code != QUOTA_EXCEEDED
+        # One output that always fails must not hold up the rest. What holds up everything is waited out: a quota for
+        # ever, and another fault for a while, since it may concern only the topics that fill the window.
+        pause = min(_FIRST_PAUSE * 2**self._tries, _LONGEST_PAUSE)
+        self._strikes += self._passed_over or (answer.code != QUOTA_EXCEEDED and pause == _LONGEST_PAUSE)
         if self._strikes >= _TRIES:
-            self._suspects.bar(topic, reason(answer.code, answer))
+            self._given_up[topic] = self._loop.time() + _FORGIVEN
         self.refusal = with_advice(answer.code, answer)
         self._notices.refuse("publish_delayed", topic, f"an output will be sent again: {self.refusal}")
-        self._loop.call_later(min(_FIRST_PAUSE * 2**self._tries, _LONGEST_PAUSE), self._retry)
+        self._loop.call_later(pause, self._retry)
         self._tries = min(self._tries + 1, 10)
+
+    def _stays_given_up(self, topic: str) -> bool:
+        if stays := (now := self._loop.time()) < self._given_up.get(topic, now):
+            self._given_up[topic] = now + _FORGIVEN
+        return stays
 
     def _retry(self) -> None:
         if self._refused:

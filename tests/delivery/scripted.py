@@ -44,7 +44,7 @@ class ScriptedBroker:
         return {"reason_codes": [SubAckReasonCode.GRANTED_QOS_AT_LEAST_ONCE] * len(filters)}
 
     def judge(self, message):
-        """The arguments of the PUBACK, or a DISCONNECT."""
+        """The arguments of the PUBACK, or a DISCONNECT, or None to give no answer."""
         return {}
 
     def next_id(self):
@@ -116,6 +116,8 @@ class ScriptedBroker:
                 if isinstance(answer := self.judge(packet), mqtt5.DisconnectPacket):
                     self._send(peer, answer)
                     return False
+                if answer is None:
+                    return True
                 if answer.get("reason_code", PubAckReasonCode.SUCCESS) == PubAckReasonCode.SUCCESS:
                     self.published.append(packet)
                 if packet.packet_id:

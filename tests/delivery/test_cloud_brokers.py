@@ -167,6 +167,57 @@ def test_a_quota_on_one_topic_starves_no_other(tmp_path):
         assert broker.raws("in/a", 40) == list(range(40))
 
 
+class Failing(ScriptedBroker):
+    """It fails on the topics that start with `failing`."""
+
+    failing, failures = (), 0
+
+    def judge(self, message):
+        if not message.topic.startswith(self.failing):
+            return {}
+        self.failures += 1
+        return {"reason_code": PubAckReasonCode.IMPLEMENTATION_SPECIFIC_ERROR}
+
+
+def test_a_broker_that_fails_on_everything_for_a_few_seconds_loses_no_output(tmp_path):
+    with Failing() as broker, Daemon(tmp_path, broker.url, *INPUT, config=NO_TIMERS) as daemon:
+        wait_until(lambda: len(broker.published) == 2)
+        broker.failing = ""
+        broker.feed("in/a", 1, 2, 3)
+        time.sleep(4)
+        broker.failing = ()
+        assert broker.raws("in/a", 3, timeout=10) == [1, 2, 3]
+        assert "publish_denied" not in daemon.log
+
+
+def test_a_topic_that_was_given_up_on_resumes_as_soon_as_the_broker_takes_it(tmp_path):
+    with Failing() as broker, Daemon(tmp_path, broker.url, *INPUT, config=NO_TIMERS) as daemon:
+        broker.failing = "smooth/in/full"
+        for value in range(20):
+            broker.feed("in/full", value)
+            broker.feed("in/a", value)
+        assert broker.raws("in/a", 20) == list(range(20))
+        wait_until(lambda: metric(daemon, "publish_denied") == 20)
+        broker.failing = ()
+        broker.feed("in/full", 20)
+        assert broker.raws("in/full", 1, timeout=10) == [20]
+
+
+def test_an_output_that_is_never_answered_starves_no_other(tmp_path):
+    class Mute(ScriptedBroker):
+        def greet(self, hello):
+            return {"receive_max": 10}
+
+        def judge(self, message):
+            return None if message.topic == "smooth/in/denied" else {}
+
+    with Mute() as broker, Daemon(tmp_path, broker.url, *INPUT, config=f"broker.keep_alive = 1\n{NO_TIMERS}") as daemon:
+        broker.feed("in/denied", 1)
+        broker.feed("in/a", *range(40))
+        assert broker.raws("in/a", 40, timeout=20) == list(range(40))
+        assert "publish_denied 'smooth/in/denied': an output was refused: the broker does not answer it" in daemon.log
+
+
 def test_a_window_too_small_for_the_round_trip_is_named(tmp_path):
     class Distant(ScriptedBroker):
         def greet(self, hello):
