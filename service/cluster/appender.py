@@ -182,17 +182,14 @@ class Writer:
         self._wanted = position
         self._is_due.set()
 
-    def start(self) -> None:
-        self._is_urgent.set()
-
     def hurry(self) -> None:
-        self.start()
+        self._is_urgent.set()
 
     async def wait(self) -> None:
         """Until all that has been recorded is in the stream."""
         wanted = self._wanted
         while self.position < wanted and not self.failure:
-            self.start()
+            self.hurry()
             self._has_moved.clear()
             await self._has_moved.wait()
         if self.failure:

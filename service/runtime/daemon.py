@@ -177,7 +177,8 @@ class Daemon:
             await self._subscribe(connection)
             await relay.run()
         except asyncio.CancelledError:
-            self.status.broker_fault, self._denied = "stopping", []
+            asking.cancel()
+            self.status.broker_fault = "stopping"
             await relay.drain()
             self._announce(status=OFFLINE)
             with suppress(BrokerError, TimeoutError):
@@ -221,12 +222,12 @@ class Daemon:
             self.reconnector.ready(f"to {wanted} at {self._broker.address} as {self._client.id}, over MQTT {version}")
 
     async def _ask_again(self, connection: Connection) -> None:
-        """For denied filters, ever more seldom: the broker's ACL may be mended while we stay connected."""
+        """For filters that the session may lack; and ever more seldom for denied ones, as an ACL may be mended."""
         pause = self._broker.keep_alive
         with suppress(BrokerError):  # the next connection sees to it
             while True:
                 await asyncio.sleep(pause)
-                if self._denied:
+                if (not connection.inbox and self._subscriber.stop_presuming()) or self._denied:
                     await self._subscribe(connection)
                 pause = min(2 * pause, _LONGEST_DENIAL) if self._denied else self._broker.keep_alive
 

@@ -82,7 +82,7 @@ class Relay:
         await self.drain()
         lost = 0
         while messages := self._connection.inbox.take():
-            unwanted = self._subscriber.unwanted(messages.topics)
+            unwanted = self._subscriber.unwanted(messages)
             lost += messages.only([topic not in unwanted for topic in messages.topics]).packet_ids.count(0)
         return lost
 
@@ -146,7 +146,7 @@ class Relay:
         messages = self._connection.inbox.take()
         count, owed, repeats = len(messages.topics), messages.packet_ids, None
         self._status.messages_in += count
-        if unwanted := self._subscriber.unwanted(messages.topics):
+        if unwanted := self._subscriber.unwanted(messages):
             for topic, payload in zip(messages.topics, messages.payloads, strict=True):
                 if topic in unwanted:
                     self._overhear(topic, payload)

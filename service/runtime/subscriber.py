@@ -3,10 +3,12 @@
 import logging
 import time
 from collections.abc import Iterable
+from itertools import compress
+from operator import not_
 
 from ..engine.naming import availability_topic, config_topic
 from ..engine.settings import OWN_PREFIX
-from ..notices import Notices
+from ..notices import Fatal, Notices
 from ..payloads.topics import has_wildcard, matches
 from ..settings import Settings
 from ..transport.bulk import BATCH
@@ -38,6 +40,7 @@ class Subscriber:
         self._store, self._notices = store, notices
         self._fetched: Received | None = None
         self._in_force: dict[str, Grant] = {}  # on this connection
+        self._presumed: set[str] = set()  # those of them that were not asked for, and have brought nothing yet
         self._reported_silent: set[str] = set()
         self._reported_denied: list[str] = []
         self.adopt(settings)
@@ -51,20 +54,26 @@ class Subscriber:
             own.append(config_topic(home.prefix, ""))
         self._wide = [text for text in self.subscriptions.requested if any(overlap(text, ours) for ours in own)]
 
-    def unwanted(self, topics: list[str]) -> set[str]:
-        unwanted = self.subscriptions.unwanted(topics)
+    def unwanted(self, messages: Received) -> set[str]:
+        unwanted = self.subscriptions.unwanted(messages.topics)
+        if self._presumed:
+            live = set(compress(messages.topics, map(not_, messages.retained)))
+            self._presumed = {text for text in self._presumed if not any(matches(text, topic) for topic in live)}
         if found := self.subscriptions.newly_wanted:
             known = self._store.run.branches
             if self._wide and known is not None and len(known) <= _MOST_BRANCHES:
                 new = set(filter(None, map(self._branch, found))).difference(known)
-                self._store.remember(branches=(*known, *sorted(new))[: _MOST_BRANCHES + 1])
+                try:
+                    self._store.remember(branches=(*known, *sorted(new))[: _MOST_BRANCHES + 1])
+                except Fatal:  # a full disk is waited out, and the next batch tries again
+                    return unwanted
             found.clear()
             self._withdraw_silence(self._reported_silent - self.subscriptions.silent)
         return unwanted
 
     async def fetch_retained(self, broker: BrokerSettings) -> None:
         """Before the session connects. If this fails, the session gets them after all."""
-        self._fetched, self._in_force, run = None, {}, self._store.run
+        self._fetched, self._in_force, self._presumed, run = None, {}, set(), self._store.run
         wide = [text for text in self._wide if text in run.granted]
         if not broker.url or not wide or run.branches is None:
             return
@@ -86,17 +95,18 @@ class Subscriber:
         stale = [old for old in run.filters if old not in filters and has_session]
         fetched = [text for text in self._wide if self._fetched is not None and text in run.granted]
         if connection.resumed and not connection.is_mqtt5:  # which cannot subscribe without the retained messages
-            self._in_force |= {text: Grant(broker.qos) for text in fetched if run.granted[text] == broker.qos}
+            self._presumed |= {text for text in fetched if run.granted[text] == broker.qos}
+            self._in_force |= dict.fromkeys(self._presumed, Grant(broker.qos))
         kept = {text: grant for text, grant in self._in_force.items() if text in filters and grant.code < FAILURE}
         asked = {text: Wish(broker.qos, retained=text not in fetched) for text in filters if text not in kept}
         if DROPPED in asked and DROPPED not in wanted:  # in a full queue, each new count would be one more drop
             asked[DROPPED] = Wish(qos=0)
-        self._store.remember(
-            filters=(*filters, *stale), granted={text: run.granted[text] for text in run.granted if text not in stale}
-        )
+        staying = {text: qos for text, qos in run.granted.items() if has_session and text not in stale}
+        self._store.remember(filters=(*filters, *stale), granted=staying)
         grants = self._in_force = kept | await subscribe(connection, asked, instead_of=stale)
         granted = {text: grant.code for text, grant in grants.items() if grant.code < FAILURE}
         self._store.remember(filters=tuple(filters), granted=granted, branches=self._store.run.branches or ())
+        self._presumed &= granted.keys()
         self._hand_over(connection)
         if weak := [text for text in wanted if text in asked and grants[text].code < broker.qos]:
             log.warning("the broker grants only QoS 0 on %s, so a restart loses messages", ", ".join(weak))
@@ -109,6 +119,12 @@ class Subscriber:
             self._notices.withdraw("subscription_denied", text)
         self._reported_denied = denied
         return [text for text in denied if any(overlap(text, own) for own in self._settings.filters)]
+
+    def stop_presuming(self) -> bool:
+        """True if `subscribe` is due. The session may be a new one, from a connection whose acceptance got lost."""
+        doubted, self._presumed = self._presumed, set()
+        self._in_force = {text: grant for text, grant in self._in_force.items() if text not in doubted}
+        return bool(doubted)
 
     def report_silence(self) -> None:
         self._reported_silent = self.subscriptions.silent.intersection(self._settings.filters)

@@ -141,6 +141,7 @@ class Proxy:
     def __init__(self, broker_port, scheme="mqtt", turned_away=0):
         """It closes the first few connections, as a container's port does while the broker behind it starts."""
         self.lost, self.vanished, self._turned_away = set(), b"", turned_away
+        self.cuts_at = {}  # bytes for the broker that end a connection, once; and whether the broker still gets them
         self._broker_port, self._running, self._cut = broker_port, True, False
         self._server = socket.create_server((HOST, 0))
         self.url = f"{scheme}://{HOST}:{self._server.getsockname()[1]}"
@@ -178,6 +179,8 @@ class Proxy:
                     target, direction = routes[source]
                     if not (data := source.recv(1 << 16)):
                         return
+                    if direction == "to broker" and (sign := next(filter(data.__contains__, self.cuts_at), None)):
+                        return target.sendall(data * self.cuts_at.pop(sign))
                     if direction in self.lost:
                         self.vanished += data
                     else:

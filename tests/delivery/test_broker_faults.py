@@ -86,6 +86,29 @@ def test_a_killed_broker_is_reported_and_the_filters_stay_warm(tmp_path, broker,
         assert metric(daemon, 'reason="session_lost"') == 1
 
 
+@pytest.mark.parametrize(("sign", "arrives", "keep_alive"), [(b"$SYS", False, 600), (b"/status", True, 2)])
+def test_a_session_that_was_cut_off_before_it_had_its_filters_gets_them(tmp_path, broker, sign, arrives, keep_alive):
+    """The SUBSCRIBE is lost, or the answer to CONNECT. Over MQTT 3.1.1, a resumed session is not given # again."""
+    config = f'{NO_TIMERS}[broker]\nprotocol = "3.1.1"\nkeep_alive = {keep_alive}'
+    with Proxy(broker.port) as proxy, Daemon(tmp_path, proxy.url, config=config) as daemon:
+        daemon.stop()
+        broker.kill()
+        broker.start()
+        proxy.cuts_at = {sign: arrives}
+        daemon.start()
+        assert not proxy.cuts_at
+        with Client(broker.port, "smooth/#") as client:
+            wait_until(lambda: client.publish("in/a", "1") or client.messages, 10, lambda: daemon.log)
+
+
+def test_a_resumed_session_that_has_its_filters_is_not_sent_our_retained_messages_later(tmp_path, broker):
+    with Daemon(tmp_path, broker.url, config='[broker]\nprotocol = "3.1.1"\nkeep_alive = 2') as daemon:
+        daemon.stop()
+        daemon.start()
+        time.sleep(3)
+        assert daemon.log.count("ready: subscribed") == 1
+
+
 def test_a_broker_that_is_absent_at_the_start_is_waited_for(tmp_path):
     broker = Mosquitto(tmp_path / "broker")
     with Daemon(tmp_path, broker.url, *PLAIN, wait=False) as daemon:

@@ -23,7 +23,7 @@ def test_a_full_disk_stops_intake_until_space_returns(tmp_path, broker):
         for turn, ending in enumerate(["space returns", "killed meanwhile"]):
             full = max(daemon.state.glob("journal-*")).stat().st_size + 10
             unlimited = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (full, resource.RLIM_INFINITY))
-            wait_until(lambda: client.publish("filler", "1") or get(daemon, "/readyz")[0] == 503)
+            wait_until(lambda turn=turn: client.publish(f"new{turn}/filler", "1") or get(daemon, "/readyz")[0] == 503)
             client.publish(f"b{turn}", *"456")
             time.sleep(1.5)  # long enough for another attempt to write
             assert "disk full" in daemon.log
