@@ -184,7 +184,7 @@ class Relay:
                 before, deadline = count, time.monotonic() + _REPEATS_END
             with suppress(BrokerError):
                 await connection.listen(0.02)
-        self._repeats.study(opening)
+        self._repeats.study(opening, self._subscriber.subscriptions.unwanted([one.topic for one in opening]))
 
     def _opening(self) -> list[Delivery]:
         return list(islice(chain.from_iterable(map(_deliveries, self._connection.inbox)), self._repeats.opening_size))

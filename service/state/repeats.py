@@ -8,7 +8,7 @@ But some brokers give new ids, some leave out the mark, and some send them out o
 
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ _LONGEST_WAIT = 600.0  # seconds for a repeat
 _NEARBY = 2000  # packet ids
 _LATEST_REPEAT = 5000  # new messages; well before the packet ids can come round to those in doubt
 _TELLING = 3  # different payloads, which would hardly all recur by chance
+_SURE = 8  # different messages
 
 
 class Delivery(NamedTuple):
@@ -52,8 +53,11 @@ class Repeats:
         is_plain = self._progress.marks_duplicates and (not opening[-1].is_duplicate or not self._doubtful)
         return None if keeps_ids or is_plain or count >= len(self._entries) else count
 
-    def study(self, opening: Sequence[Delivery]) -> None:
-        """If the broker is sending messages again in a way that MQTT does not provide for, work out which."""
+    def study(self, opening: Sequence[Delivery], strays: Container[str] = ()) -> None:
+        """If the broker is sending messages again in a way that MQTT does not provide for, work out which.
+
+        `strays` are topics that never reach the journal.
+        """
         self.needs_study = False
         self._progress.marks_duplicates |= any(message.is_duplicate for message in opening)
         marks, entries = self._progress.marks_duplicates, list(self._entries.values())
@@ -62,6 +66,9 @@ class Repeats:
         if not known or (marks and self._keeps_ids(candidates)):
             return
         start, missing = _returned_end(entries, [digest for _, digest in known])
+        # A broker that marks its repeats is taken to keep their order, unless a long run has come back whole.
+        if marks and (start or len({entry.digest for entry in entries}) < _SURE):
+            start = _ordered_start(entries, start, [digest for one, digest in candidates if one.topic not in strays])
         returned = {entry.digest for entry in entries[start:]}
         again = [message for message, digest in known if digest in returned and _covers_payload(digest, message)]
         is_owed = any(entry.is_certain for entry in entries[start:]) and missing < len(entries) - self._doubtful
@@ -161,10 +168,15 @@ def _returned_end(entries: Sequence[Awaited], arrived: list[int]) -> tuple[int, 
         left[entry.digest] -= bool(left[entry.digest])
         start -= 1
     # A new message may have stood in for one just before the true start. If the order was kept, that shows it.
-    sequence = [entry.digest for entry in entries]
     common = _common(entries) | {digest for digest, count in Counter(arrived).items() if count > 1}
-    doubtful = list(takewhile(lambda entry: not entry.is_certain and entry.digest in common, entries[start:]))
-    for place in range(start, start + min(len(doubtful), _NEARBY) + 1):
-        if place < len(entries) and arrived[: len(entries) - place] == sequence[place:]:
-            return place, missing
-    return start, missing
+    ordered = _ordered_start(entries, start, arrived)
+    is_shown = ordered < len(entries) and all(entry.digest in common for entry in entries[start:ordered])
+    return ordered if is_shown else start, missing
+
+
+def _ordered_start(entries: Sequence[Awaited], start: int, arrived: Sequence[int | None]) -> int:
+    """The first place from which these have come again in their order, passing over only doubtful ones; or `start`."""
+    sequence = [entry.digest for entry in entries]
+    doubtful = list(takewhile(lambda entry: not entry.is_certain, entries[start : start + _NEARBY]))
+    places = range(start, start + len(doubtful) + 1)
+    return next((place for place in places if arrived[: len(entries) - place] == sequence[place:]), start)

@@ -56,11 +56,22 @@ def test_a_broker_that_keeps_to_the_standard_is_never_misjudged(journalled, unse
         ("acbc", 4, "bccd", "cd"),
         ("acbc", 4, "cdce", "cdce"),  # all did
         ("ab", 2, "b", ""),
+        ("abc", 3, "dbc", "dbc"),  # all did, or the repeats would have come first
+        ("abc", 3, "bacd", "bacd"),
+        ("abcd", 3, "dbc", "bc"),
+        ("abcdefgh", 8, "hgxfedcba", "x"),  # too many for chance, whatever the order
     ],
 )
 def test_duplicates_under_new_ids(journalled, acknowledged, again, new):
     opening = messages(again, 1, True) + messages("c", 1 + len(again), False)
     assert new_among(stored(journalled, acknowledged), opening) == new + "c"
+
+
+def test_a_message_that_is_never_journalled_does_not_upset_the_order():
+    (receipts := stored("ab", 2)).connected(True)
+    opening = [Delivery(1, "smooth/a", b"1", True), *messages("ab", 2, True)]
+    (repeats := Repeats(receipts, lambda *_: False, True)).study(opening, {"smooth/a"})
+    assert None not in map(repeats.take, opening[1:])
 
 
 @pytest.mark.parametrize("first_id", [1, 100, 105])
