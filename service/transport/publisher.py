@@ -113,11 +113,13 @@ class Publisher:
                 self._deny(topic, why)
 
     def explain_silence(self) -> BrokerError:
-        """The oldest output has no answer. That counts against its topic, unless the broker may be answering none."""
+        """The oldest output has no answer. If others had one, its topic is a suspect, and is tried alone next."""
         outbox = self._outbox
         topic = outbox.topic(outbox.delivered)
-        if len(outbox.in_flight) < outbox.sent - outbox.delivered or topic in (self._trial or ()):
+        if set(self._trial or ()) == {topic}:
             self._suspects.strike(topic, "the broker does not answer it: check its ACL")
+        elif len(outbox.in_flight) < outbox.sent - outbox.delivered:
+            self._suspects.suspect([topic])
         return BrokerError(f"the broker does not answer the output on {topic}: check its ACL")
 
     def _encode(self, packet_ids: list[int], group: Publications) -> memoryview:
