@@ -75,6 +75,8 @@ async def fetch_retained(connection: "Connection", filters: Sequence[str]) -> Re
             messages = connection.inbox.take()
             fetched.extend(messages.only(messages.retained))
         if len(fetched) == before:
+            # While RabbitMQ clears away a departed client's filters, it can leave another's outputs unanswered.
+            await subscribe(connection, {}, instead_of=filters)
             return fetched
 
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.brokers import Nats, NewMosquitto
+from tests.brokers import Nats, NewMosquitto, RabbitMq
 from tests.delivery.rig import DEEP_QUEUE, NO_TIMERS, SOAK, Proxy, fed, get, metric, without_repeats
 from tests.servers import HOST, Client, Daemon, Mosquitto, free_port, wait_until
 
@@ -99,6 +99,26 @@ def test_an_output_that_rabbitmq_denies_starves_no_other(tmp_path, rabbit, qos):
         assert not qos or fed(client, f"{root}/a") == list(range(1, count + 1))
         assert "take" not in daemon.log
         assert "publish_denied 'smooth/acl" not in daemon.log.replace(f"'smooth/{root}/denied'", "")
+
+
+def test_outputs_resume_at_once_when_rabbitmq_is_reached_again_under_every_topic(tmp_path):
+    with (
+        RabbitMq(tmp_path / "broker") as broker,
+        Proxy(broker.port) as proxy,
+        Client(broker.port, "smooth/#", qos=0) as client,
+        Daemon(tmp_path, proxy.url, config=f'{NO_TIMERS}[broker]\nprotocol = "3.1.1"') as daemon,
+    ):
+        for turn in range(3):
+            client.publish(f"in/{turn}", *"123")
+            client.outputs(f"smooth/in/{turn}", 3)
+            proxy.lost = {"to broker"}
+            client.publish("in/a", *map(str, range(12 * turn, 12 * turn + 12)))
+            time.sleep(0.2)
+            proxy.cut()
+            daemon.wait_until_ready(turn + 2)
+            wait_until(lambda turn=turn: len(set(client.payloads("smooth/in/a"))) == 12 * turn + 12, 15)
+            time.sleep(2.5)
+            assert metric(daemon, "planish_lag_seconds") < 1
 
 
 def test_a_filter_that_rabbitmq_denies_is_named_and_the_others_work(tmp_path, rabbit):
