@@ -2,6 +2,8 @@
 
 import argparse
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -12,21 +14,25 @@ from planish.pipeline.auto import network
 from . import model
 from .appeals import hear_appeals
 from .dice import Dice
+from .drills import drill, drill_more_restless
 from .lessons import Lesson, lanes
 from .loss import losses
 from .optimiser import Soap
+from .supply import supply
+
+Weights = dict[str, np.ndarray]
 
 LANES = 128
 SPAN = 128  # samples through which a gradient is carried back
 LENGTH = 48 * SPAN
 GROUPS = 24  # of lanes. They take turns, so that successive steps see different sensors.
-DECAY = 0.005  # of the weights
+DECAY = 0.01  # of the weights
 ROUNDS = 6  # how often a group is used before it is simulated anew
 
 
 class Group:
-    def __init__(self, dice: Dice, rounds: int) -> None:
-        self.lessons, self.position, self.end = lanes(dice, LANES, LENGTH), 0, rounds * LENGTH
+    def __init__(self, lessons: Lesson, rounds: int) -> None:
+        self.lessons, self.position, self.end = lessons, 0, rounds * LENGTH
         self.state = model.begin(self.lessons.first[0])
 
     def next_lesson(self) -> Lesson:
@@ -34,13 +40,13 @@ class Group:
         return Lesson(*(column[start : start + SPAN] for column in self.lessons))
 
 
-def save(weights: dict[str, np.ndarray], file: Path) -> None:
+def save(weights: Weights, file: Path) -> None:
     np.save(file, np.array([tuple(weights[name] for name in network.WEIGHTS.names)], network.WEIGHTS))
 
 
-def train(weights: dict[str, np.ndarray], steps: int, rate: float, seed: int, file: Path) -> None:
-    dice, gradient_of = Dice(seed), jax.jit(jax.grad(losses, has_aux=True))
-    groups = [Group(dice, 1 + number % ROUNDS) for number in range(GROUPS)]
+def train(weights: Weights, steps: int, rate: float, lessons: Callable[[], Lesson]) -> None:
+    gradient_of = jax.jit(jax.grad(losses, has_aux=True))
+    groups = [Group(lessons(), 1 + number % ROUNDS) for number in range(GROUPS)]
     optimisers = {name: Soap(value.shape) for name, value in weights.items()}
     history, started = [], time.monotonic()
     for step in range(steps):
@@ -48,10 +54,10 @@ def train(weights: dict[str, np.ndarray], steps: int, rate: float, seed: int, fi
         gradients, (state, parts) = gradient_of(weights, group.state, group.next_lesson())
         group.state = state
         if group.position == group.end:
-            groups[step % GROUPS] = Group(dice, ROUNDS)
+            groups[step % GROUPS] = Group(lessons(), ROUNDS)
         pace = rate * min((step + 1) / 200, 1, 1.5 * (1 - step / steps))
-        for name, gradient in gradients.items():
-            change = optimisers[name].direction(np.asarray(gradient, float)) + DECAY * weights[name]
+        for name, optimiser in optimisers.items():
+            change = optimiser.direction(np.asarray(gradients[name], float)) + DECAY * weights[name]
             weights[name] = (weights[name] - pace * change).astype(np.float32)
         history.append(np.asarray(parts))
         if (step + 1) % 1000 == 0 or step + 1 == steps:
@@ -60,7 +66,6 @@ def train(weights: dict[str, np.ndarray], steps: int, rate: float, seed: int, fi
                 flush=True,
             )
             history = []
-            save(weights, file)
 
 
 if __name__ == "__main__":
@@ -73,7 +78,9 @@ if __name__ == "__main__":
     args = parser.parse_args()
     start = np.load(args.start)[0] if args.start else model.untrained(args.seed)
     weights = {name: np.array(start[name]) for name in network.WEIGHTS.names}
-    if args.steps:
-        train(weights, args.steps, args.rate, args.seed, args.output)
-    hear_appeals(weights, Dice([args.seed, 1]))
-    save(weights, args.output)
+    courses = (args.steps, args.rate, drill, args.seed), (400, 1e-4, drill_more_restless, [args.seed, 2])
+    for steps, rate, kind, seed in courses:
+        with supply(partial(lanes, count=LANES, length=LENGTH, drill=kind), seed) as lessons:
+            train(weights, steps, rate, lessons)
+        hear_appeals(weights, Dice([args.seed, 1]))  # the judge reads the cell's memory, so it must catch up
+        save(weights, args.output)

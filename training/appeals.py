@@ -1,4 +1,4 @@
-"""A last course for the judge alone, on the cases that it finds hard. The rarest of those are the manual's promises."""
+"""A course for the judge alone, on the cases that it finds hard. The rarest of those are the manual's promises."""
 
 import jax
 import numpy as np

@@ -213,7 +213,7 @@ def _flicker(dice: Dice, t: Array) -> Recording:
 
 def _restless(dice: Dice, t: Array) -> Recording:
     """A quick sensor whose noise looks like movement or like faults. Once misled, it is hard to think again."""
-    n = int(dice.size(500, 3000)) if dice.chance(0.15) else len(t)
+    n = int(dice.size(500, 6000)) if dice.chance(0.15) else len(t)
     truth = _course(dice, np.arange(n)) * dice.choice([0, 0, 0.1])
     if dice.chance(0.3):
         noise = dice.pick({noises.averaged: 2, noises.stalling: 1, noises.coarse: 1})(dice, n)
@@ -221,7 +221,16 @@ def _restless(dice: Dice, t: Array) -> Recording:
         noise = noises.hopping(dice, n, least_noise=0.08)
         noise = np.round(noise / (count := dice.size(0.3, 1))) * count if dice.chance(0.5) else noise
     readings = truth + noise - noise.mean()
-    return Recording(t[1] * np.arange(n), readings, truth, np.ones(n), np.zeros(n), np.arange(n) < 12, False)
+    recording = Recording(t[1] * np.arange(n), readings, truth, np.ones(n), np.zeros(n), np.arange(n) < 12, False)
+    return recording.at(~dice.events(n, dice.choice([0, 0.1]) * (np.arange(n) > 4)))  # some messages are lost
+
+
+def _calm(dice: Dice, t: Array) -> Recording:
+    """Long, slow waves. Most simulated truths are rougher, and would leave `sigma` too wide for these."""
+    index = np.arange(int(dice.size(500, 4000)))
+    waves = (dice.size(2, 30) * np.sin(index / dice.size(30, 600) + dice.uniform(0, 7)) for _ in range(2))
+    truth, none = sum(waves), np.zeros(len(index))
+    return Recording(t[1] * index, truth + dice.white(len(index)), truth, none + 1, none, index < 12, False)
 
 
 def _square(dice: Dice, t: Array) -> Recording:
@@ -237,9 +246,8 @@ def drill(dice: Dice) -> Recording:
     n = int(dice.pick({dice.size(10, 60): 3, dice.size(60, 450): 7}))
     period = dice.size(0.003, 3600) if dice.chance(0.5) else dice.size(0.3, 10)
     if dice.chance(0.1):
-        shape = dice.pick(
-            {_rounded: 2, _square: 2, _tied: 1.2, _restless: 2 * (period < 3), _flicker: 0.7 * (period < 60)}
-        )
+        shapes = {_rounded: 2, _square: 2, _tied: 1.8, _calm: 0.2}
+        shape = dice.pick(shapes | {_restless: 2 * (period < 3), _flicker: 0.7 * (period < 60)})
         return shape(dice, period * np.arange(min(n, 150) if shape is _square else n))
     if dice.chance(0.12):
         return reporting_on_change(dice, int(dice.size(12, 80)))
@@ -282,3 +290,10 @@ def drill(dice: Dice) -> Recording:
         readings = np.where(script.codes != 0, beyond + script.codes + jitter, readings)
     t, noise = period * (times + np.cumsum(script.pauses)), np.ones(len(truth))
     return Recording(t, readings, truth, noise, script.hold, script.unknowable, not script.noisy).at(slice(n))
+
+
+def drill_more_restless(dice: Dice) -> Recording:
+    """The cell decides early whether such noise is movement, so it needs to see many beginnings."""
+    if dice.chance(0.05):
+        return _restless(dice, dice.size(0.003, 3) * np.arange(int(dice.size(60, 1000))))
+    return drill(dice)

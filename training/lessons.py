@@ -1,5 +1,6 @@
 """Simulated recordings, strung into lanes of equal length, with the evidence that the product gathers from them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from .sensors import FAULTY, Recording, sensor
 
 _DRILL_CARE = 16
 _MOVE = len(evidence.Move._fields)
+
+Drill = Callable[[Dice], Recording]
 
 
 class Lesson(NamedTuple):
@@ -72,7 +75,7 @@ def _cover(recording: Recording) -> float:
     if recording.exact:
         return 0.01
     errors = np.clip((recording.readings - recording.truth) / recording.noise, -3, 3)
-    return 1 + 2 * max(errors[1:] @ errors[:-1], 0) / (errors @ errors + 1)
+    return 1 + 4 * max(errors[1:] @ errors[:-1], 0) / (errors @ errors + 1)
 
 
 def lesson(recording: Recording, drilled: bool) -> Lesson:
@@ -107,7 +110,7 @@ def lesson(recording: Recording, drilled: bool) -> Lesson:
     )
 
 
-def lanes(dice: Dice, count: int, length: int, drills: float = 0.78) -> Lesson:
+def lanes(dice: Dice, count: int, length: int, drills: float = 0.78, drill: Drill = drill) -> Lesson:
     """Columns of shape (length, count, ...). `drills` is their share of the recordings, which are mostly short."""
     columns = None
     for lane in range(count):

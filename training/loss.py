@@ -12,7 +12,7 @@ from .lessons import Lesson
 from .sensors import FAULTY
 from .tracing import traced
 
-_COVERED = 0.945  # how often two sigmas should cover the truth
+_COVERED = 0.935  # how often two sigmas should cover the truth
 _LOGIT = 10  # log odds in a unit of a control
 
 

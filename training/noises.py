@@ -54,9 +54,11 @@ def hum(dice: Dice, n: int) -> Array:
 
 
 def hopping(dice: Dice, n: int, least_noise: float = 0.02) -> Array:
-    """A radio changes channel, or a ranger its echo, and each has an offset of its own."""
-    count = dice.choice([2, 3, 3, 4])
-    hops = dice.events(n, dice.uniform(0.25, 1)) * (1 if dice.chance(0.6) else dice.integers(1, count + 1, n))
+    """A radio changes channel, or a ranger its echo, by chance or on a timer. Each has an offset of its own."""
+    count, rate = dice.choice([2, 3, 3, 4]), dice.uniform(0.25, 1)
+    timer = np.cumsum(rate + dice.size(0.01, 0.3) * dice.white(n)) // 1
+    due = dice.events(n, rate) if dice.chance(0.6) else np.diff(timer, prepend=0) > 0
+    hops = due * (1 if dice.chance(0.6) else dice.integers(1, count + 1, n))
     offsets = standard(dice.white(count))[np.cumsum(hops) % count]
     hopped, count = offsets + dice.size(least_noise, 0.6) * dice.white(n), dice.size(0.25, 1)
     return standard(np.round(hopped / count)) if dice.chance(0.4) else hopped

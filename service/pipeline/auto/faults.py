@@ -61,7 +61,7 @@ def verdict(faults: Faults, move: Move, miss: float, usual_miss: float, hold: bo
     undoes = _is_back(faults, miss) and faults.age < _BRIEF / 2
     outvoted = not move.mature and _bears_out(faults, miss, move.rise)
     held = hold and faults.run < _LONGEST_HOLD and not undoes and not outvoted
-    forced = (hold and outvoted) or (move.mature and undoes and abs(miss) > _BEYOND_NOISE * usual_miss)
+    forced = outvoted or (move.mature and undoes and abs(miss) > _BEYOND_NOISE * usual_miss)
     return held, not held and (leap or forced)
 
 
@@ -112,7 +112,8 @@ def noted(faults: Faults, reading: float, miss: float, rise: float, unit: float,
     back = not held and _is_back(faults, miss)
     least = min(_JUMP * abs(unit), _HALF * faults.height) if faults.height > 0 else _JUMP * abs(unit)
     moves = not (held or back) and (leapt or abs(miss) > least)
-    jumps = moves and miss * faults.jump >= 0 and abs(miss) > _HALF * abs(faults.jump)  # a lesser move adds to the last
+    same_way = miss / unit * (faults.jump / unit) >= 0  # in units, or tiny values would underflow
+    jumps = moves and same_way and abs(miss) > _HALF * abs(faults.jump)  # a lesser move adds to the last
     lasted = faults.jump != 0 and faults.age >= _BRIEF
     return Faults(
         faults.run + 1 if held else 0.0,
