@@ -25,6 +25,7 @@ VITALS = np.dtype(
         ("move", "f8"),
         ("bend", "f8"),
         ("resolution", "f8"),  # the smallest difference seen, or 0
+        ("least_move", "f8"),  # or 0. Counts that were rounded again move by far more than their resolution.
         ("noise", "f8"),  # its deviation, lately
         ("small_bend", "f8"),  # the size that a quarter of the recent bends stay below
         ("plain_noise", "f8"),  # without the bends far above that, so also where spikes are too many to be told from it
@@ -85,9 +86,9 @@ _SPIKES_OVER = 150  # samples without one
 
 
 @inline
-def _note_resolution(vitals: Record, size: float) -> None:
-    if size and (size < vitals.resolution or not vitals.resolution):
-        vitals.resolution = size
+def _lesser(least: float, size: float) -> float:
+    """0 stands for none."""
+    return size if size and (size < least or not least) else least
 
 
 @inline
@@ -165,7 +166,7 @@ def _is_spike_over(vitals: Record, move: float, turn: float, usual: float) -> bo
     """A turn that comes straight back is a spike if there is calm before and after it. Otherwise it is noise."""
     move_before = abs(vitals.move - vitals.bend)
     above_noise = min(_LOUD * min(usual, vitals.noise), _PLAIN_SPIKE * move_before)
-    least = max(_SPIKE * move_before, _SPIKE * vitals.resolution, above_noise)
+    least = max(_SPIKE * move_before, _SPIKE * vitals.least_move, above_noise)
     if turn > least and abs(move + vitals.move) < turn:
         vitals.spike, vitals.calm = turn, 0
     elif vitals.spike:
@@ -210,8 +211,9 @@ def examine(vitals: Record, reading: float, interval: float, period: float) -> i
         if vitals.state != Health.STUCK and vitals.last != 0:
             vitals.most_repeats = max(vitals.most_repeats, vitals.repeats)
         vitals.repeats = 0
-        _note_resolution(vitals, abs(move))
-        _note_resolution(vitals, abs(bend) if abs(bend) > _ROUNDING * abs(reading) else 0.0)
+        vitals.least_move = _lesser(vitals.least_move, abs(move))
+        real_bend = abs(bend) if abs(bend) > _ROUNDING * abs(reading) else 0.0
+        vitals.resolution = _lesser(_lesser(vitals.resolution, abs(move)), real_bend)
         is_rough = move * np.sign(vitals.move) < 0 and abs(bend) > 2.5 * vitals.resolution  # a flicker bends by 2
         vitals.roughness += (is_rough - vitals.roughness) / (2 * _MEMORY)
     elif vitals.seen:

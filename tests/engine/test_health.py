@@ -37,6 +37,9 @@ def test_a_fault_is_told_once_and_so_is_its_end(fault, pipeline, level, unit):
 
 
 WELL = {
+    "flickering between counts of a sixteenth, told in hundredths": [
+        np.round(np.round(16 * (np.minimum(60 + 0.02 * np.arange(3000), 85.018) + noise(3000, 0.01))) / 16, 2)
+    ],
     "steady": [20 + noise(5000)],
     "never noisy": [np.full(2000, 21.5)],
     "coarse": [(20.5 + noise(300, 0.2)).round(), np.full(2000, 20)],
