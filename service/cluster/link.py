@@ -67,7 +67,7 @@ class Link:
     def __init__(self, settings: ClusterSettings, notices: Notices, patience: float) -> None:
         self.settings, self.client = settings, Client()
         self.js = self.client.jetstream(timeout=_PATIENCE)
-        self._notices, self._patience = notices, patience
+        self._notices, self.patience = notices, patience
 
     def stream(self, purpose: str) -> str:
         return f"{self.settings.name}-{purpose}"
@@ -84,7 +84,7 @@ class Link:
         self, request: Callable[[], Awaitable[Answer]], report: Callable[[str], None] | None = None
     ) -> Answer:
         """Ask until there is an answer or a refusal. A request may so take effect twice."""
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self.patience
         while True:
             try:
                 return await once(request())
@@ -111,7 +111,7 @@ class Link:
 
     async def open(self) -> None:
         """nats-py tries for ever and only reports why, so its reports are watched for a reason to give up."""
-        settings, faults, deadline = self.settings, asyncio.Queue[Exception](), time.monotonic() + self._patience
+        settings, faults, deadline = self.settings, asyncio.Queue[Exception](), time.monotonic() + self.patience
         report: Callable[[Exception], None] = faults.put_nowait
 
         async def on_error(fault: Exception) -> None:

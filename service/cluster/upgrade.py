@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -65,7 +66,8 @@ async def old_partitions(link: Link) -> int:
 async def move(link: Link, settings: Settings, layout: Layout, partitions: int) -> str:
     """Into new, empty streams. The old ones are only read. Returns what was moved."""
     await _wait_for_old_workers(link)
-    filters = await _open_session(settings, layout)  # the broker queues from here on, and the old stream has the rest
+    # The broker queues from here on, and the old stream has the rest.
+    filters = await _open_session(settings, layout, link.patience)
     end = (await link.insist(partial(link.js.stream_info, _MESSAGES))).state.last_seq
     sorter, backlog = _Sorter(settings, layout), list[_Message]()
     for number in range(partitions):
@@ -146,14 +148,18 @@ async def _wait_for_old_workers(link: Link) -> None:
                 raise Fatal("workers of planish 0.1.0 are still running: stop them all first")
 
 
-async def _open_session(settings: Settings, layout: Layout) -> tuple[str, ...]:
-    filters = disjoint(settings.subscriptions)
-    try:
-        async with connect(settings.broker, Client(layout.client_id, keeps_session=True)) as connection:
-            codes = await connection.subscribe(filters)
-    except BrokerError as fault:
-        raise Fatal(f"{settings.broker.address}: {fault}") from None
-    return tuple(text for text, code in zip(filters, codes, strict=True) if code < FAILURE)
+async def _open_session(settings: Settings, layout: Layout, patience: float) -> tuple[str, ...]:
+    """NATS's own listener turns clients away until its streams have leaders."""
+    filters, deadline = disjoint(settings.subscriptions), time.monotonic() + patience
+    while True:
+        try:
+            async with connect(settings.broker, Client(layout.client_id, keeps_session=True)) as connection:
+                codes = await connection.subscribe(filters)
+            return tuple(text for text, code in zip(filters, codes, strict=True) if code < FAILURE)
+        except BrokerError as fault:
+            if fault.lasting or time.monotonic() > deadline:
+                raise Fatal(f"{settings.broker.address}: {fault}") from None
+        await asyncio.sleep(1)
 
 
 async def _restored(link: Link, record: Record, settings: Settings) -> tuple[Engine, float]:

@@ -1,6 +1,7 @@
 """`planish cluster`, and the files that it works with."""
 
 import json
+import socket
 import subprocess
 import sys
 import tomllib
@@ -14,7 +15,7 @@ from planish.settings import load, validated
 from tests.cluster import released
 from tests.cluster.rig import CONFIG, TUNED, Cluster, Server, Worker, nats, planish, servers_in
 from tests.engine.rig import Rig
-from tests.servers import HOST, free_port, program, wait_until
+from tests.servers import HOST, Mosquitto, free_port, program, wait_until
 
 
 @pytest.mark.parametrize(
@@ -102,6 +103,21 @@ def test_it_is_not_moved_from_under_its_workers(tmp_path):
         with subprocess.Popen(command, stderr=subprocess.PIPE) as moving:
             wait_until(lambda: server.ask(renew) and moving.poll(), 60)
             assert b"workers of planish 0.1.0 are still running" in moving.stderr.read()
+
+
+def test_a_move_waits_for_a_broker_that_is_not_ready(tmp_path):
+    released.unpack(tmp_path)
+    with ExitStack() as stack:
+        server, *_ = list(map(stack.enter_context, servers_in(tmp_path, 3)))
+        with socket.create_server((HOST, 0)) as unready:
+            broker = Mosquitto(tmp_path / "broker", port=unready.getsockname()[1])
+            command = [sys.executable, "-m", "planish", "cluster", "--broker", broker.url, "--cluster", server.url]
+            moving = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
+            unready.settimeout(90)
+            for _ in range(2):  # one for each version of MQTT
+                unready.accept()[0].close()
+        stack.enter_context(broker)
+        assert b"were moved over" in moving.communicate(timeout=90)[0]
 
 
 def test_the_compose_profile_publishes_on_loopback(monkeypatch):
