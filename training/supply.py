@@ -1,6 +1,7 @@
 """Lessons from a second process, so that the simulator and the training each have a core."""
 
 import multiprocessing
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from multiprocessing.queues import Queue
@@ -10,6 +11,7 @@ from .lessons import Lesson
 
 
 def _simulate(make: Callable[[Dice], Lesson], seed: int | list[int], queue: Queue) -> None:
+    os.sched_setaffinity(0, range(multiprocessing.cpu_count()))  # `make train` keeps the training itself on one core
     dice = Dice(seed)
     while True:
         queue.put(make(dice))
