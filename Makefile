@@ -36,13 +36,13 @@ bench: .venv/with-tools
 	$(BIN)/python -m bench.page
 
 # Makes the weights of `auto` anew, and the answers that the tests compare them with.
-# The exports keep memory between steps and use wide vectors, which together save a third of the time.
-# On one core a step is a fifth quicker, and its sums do not depend on the number of threads.
+# The exports keep memory between steps, choose XLA's quicker loops and leave the cores to the training: half the time.
 train: export GLIBC_TUNABLES = glibc.malloc.arena_max=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4000000000
-train: export XLA_FLAGS = --xla_cpu_prefer_vector_width=512
+train: export XLA_FLAGS = --xla_cpu_prefer_vector_width=512 --xla_cpu_use_fusion_emitters=false
+train: export OPENBLAS_NUM_THREADS = 1
 train: .venv/with-product
 	$(BIN)/pip install -q -c constraints.txt -e '.[train]'
-	taskset -c 0 $(BIN)/python -m training
+	$(BIN)/python -m training
 	$(BIN)/python -m training.answers
 
 # Pins the newest versions that work together.

@@ -1,5 +1,7 @@
 """A course for the judge alone, on the cases that it finds hard. The rarest of those are the manual's promises."""
 
+from multiprocessing.connection import Connection
+
 import jax
 import numpy as np
 
@@ -8,12 +10,13 @@ from .dice import Array, Dice
 from .lessons import Lesson, lanes
 from .loss import misjudged, verdicts
 from .optimiser import Soap
+from .team import MEMBERS, team
 
 _ROUNDS = 3  # the judge's verdicts change what it is shown later, so cases are gathered again
 _STEPS = 5000
 _BATCH = 1024
 _RATE = 1e-3
-_LANES, _LENGTH, _SPAN = 256, 4096, 128
+_LANES, _LENGTH, _SPAN = 128, 4096, 128  # in each process
 _DRILL_SHARES = (0.5, 0.5, 0.5, 0.5, 1, 1, 1)
 
 
@@ -48,15 +51,24 @@ def _hard_cases(weights: model.Weights, dice: Dice, drills: float) -> list[tuple
     return kept
 
 
-def hear_appeals(weights: dict[str, Array], dice: Dice) -> None:
+def _answer_with_cases(dice: Dice, pipe: Connection) -> None:
+    while weights := pipe.recv():
+        pipe.send([part for share in _DRILL_SHARES for part in _hard_cases(weights, dice, share)])
+
+
+def hear_appeals(weights: dict[str, Array], seed: list[int]) -> None:
     judge = {name: value for name, value in weights.items() if name.startswith("judge")}
     optimisers, gathered = {name: Soap(value.shape) for name, value in judge.items()}, []
-    for done in range(_ROUNDS):
-        gathered += [part for share in _DRILL_SHARES for part in _hard_cases(weights, dice, share)]
-        columns = [np.concatenate(column) for column in zip(*gathered, strict=True)]
-        for step in range(_STEPS):
-            chosen = dice.integers(len(columns[0]), size=_BATCH)
-            pace = _RATE * min((step + 1) / 100, 1 - step / _STEPS) / (1 + done)
-            for name, gradient in _gradient(judge, *(column[chosen] for column in columns)).items():
-                judge[name] -= (pace * optimisers[name].direction(np.asarray(gradient, float))).astype(np.float32)
-        print(f"The judge has gone over {len(columns[0]):,} hard cases", flush=True)
+    dice = Dice([*seed, MEMBERS])  # unlike those of any member
+    with team(_answer_with_cases, seed) as pipes:
+        for done in range(_ROUNDS):
+            for pipe in pipes:
+                pipe.send(weights)
+            gathered += [part for pipe in pipes for part in pipe.recv()]
+            columns = [np.concatenate(column) for column in zip(*gathered, strict=True)]
+            for step in range(_STEPS):
+                chosen = dice.integers(len(columns[0]), size=_BATCH)
+                pace = _RATE * min((step + 1) / 100, 1 - step / _STEPS) / (1 + done)
+                for name, gradient in _gradient(judge, *(column[chosen] for column in columns)).items():
+                    judge[name] -= (pace * optimisers[name].direction(np.asarray(gradient, float))).astype(np.float32)
+            print(f"The judge has gone over {len(columns[0]):,} hard cases", flush=True)

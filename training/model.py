@@ -80,7 +80,8 @@ def judge(weights: Weights, case: Array) -> Array:
 
 
 def _think(weights: Weights, clues: Array, memory: Array) -> tuple[Array, Array]:
-    first = _layer(weights["first"], jnp.concatenate([clues, memory]))
+    of_clues, of_memory = jnp.split(weights["first"], [len(clues)])  # apart, as only the memory passes a gradient back
+    first = of_clues.T @ clues + _layer(of_memory, memory)
     gate, news, spare = jnp.split(_layer(weights["second"], jax.nn.relu(first)), [MEMORY, 2 * MEMORY])
     memory = traced(network.remembered)(memory, gate, news)
     return _layer(weights["third"], jnp.concatenate([memory, jax.nn.relu(spare)])), memory
@@ -112,8 +113,8 @@ def step(weights: Weights, state: State, sample: tuple[Array, Array, Array, Arra
     verdict = _single(held) - _single(leapt)
     controls, memory = _think(weights, jnp.concatenate([clues, verdict[None]]), state.memory)
 
-    of_splines, others = controls[: splines.CONTROLS], controls[network.EXACT : network.SIGMA + 1]
-    weight, wander, bend, brake, share, pull = _tamed(of_splines).reshape(-1, COUNT, len(first))
+    *of_splines, others, _ = jnp.split(controls, np.arange(COUNT, network.SIGMA + 2, COUNT))
+    weight, wander, bend, brake, share, pull = map(_tamed, of_splines)
     _, reading_share, nudge, _ = _tamed(others)
     bias, misfit = traced(splines.scored)(state.bias, state.misfit, own_miss, miss / unit, held)
     found = traced(splines.found)(past, _SLOPED, move.trend, unit)
