@@ -42,6 +42,8 @@ def explained(fault: BaseException) -> BrokerError:
         return BrokerError("the login was refused: check cluster.username and cluster.password", lasting=True)
     if getattr(fault, "err_code", 0) == _SINGLE_SERVER:
         return BrokerError("it is a single server, so set cluster.replicas = 1", lasting=True)
+    if "insufficient storage" in str(fault):
+        return BrokerError("the servers have too little disk: free some, or lower cluster.stream_bytes", lasting=True)
     if isinstance(fault, OSError) and not isinstance(fault, ConnectionResetError):
         fault = network_fault(fault)
     if isinstance(fault, BrokerError):
@@ -162,7 +164,7 @@ class Link:
 def _is_refusal(fault: Exception) -> bool:
     if isinstance(fault, KeyValueError | NotFoundError):
         return True
-    return isinstance(fault, APIError) and (fault.code == 400 or fault.err_code == _SINGLE_SERVER)
+    return isinstance(fault, APIError) and (fault.code == 400 or explained(fault).lasting)
 
 
 @asynccontextmanager
