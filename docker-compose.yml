@@ -54,7 +54,7 @@ services:
   # `docker compose up worker` starts Mosquitto, three NATS servers and two workers instead. See docs/cluster.md.
   nats-1: &nats
     profiles: [cluster]
-    image: nats:2.9.10
+    image: nats:2.15.1
     restart: unless-stopped
     command: [--config, /etc/nats/nats.conf]
     networks: { default: { aliases: [nats] } }

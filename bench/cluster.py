@@ -1,6 +1,6 @@
 """Measures what a cluster's workers and NATS servers cost together, behind Mosquitto at QoS 1.
 
-python -m bench.cluster [--servers N] [--workers N] [--topics N] [--rate N] [--seconds N] [--newest] ...
+python -m bench.cluster [--servers N] [--workers N] [--topics N] [--rate N] [--seconds N] [--oldest] ...
 """
 
 import argparse
@@ -22,10 +22,10 @@ def stream_bytes(cluster):
     return {info.config.name.removeprefix("planish-"): info.state.bytes for info in infos}
 
 
-def measure(servers, workers, topics, rate, seconds, rounds, snapshots, inflight, newest):
+def measure(servers, workers, topics, rate, seconds, rounds, snapshots, inflight, oldest):
     config = 'topics = ["in/#"]\nsilence.settle = "never"'  # so that every output answers a message
     config += f"\ncluster.snapshot_interval = {snapshots}"
-    release, lines = NEWEST if newest else OLDEST, ("max_queued_messages 0", f"max_inflight_messages {inflight}")
+    release, lines = OLDEST if oldest else NEWEST, ("max_queued_messages 0", f"max_inflight_messages {inflight}")
     with TemporaryDirectory() as name, Cluster(Path(name), config, servers, release, lines) as cluster:
         running = [cluster.worker(cluster.servers[number % servers]) for number in range(workers)]
         cluster.wait_until_shared_by(*running)
@@ -69,5 +69,5 @@ if __name__ == "__main__":
     parser.add_argument("--snapshots", type=int, default=20, help="seconds between them, so that the rounds have some")
     parser.add_argument("--inflight", type=int, default=20, help="Mosquitto's max_inflight_messages")
     parser.add_argument("--rate", type=int, default=0, help="messages a second; as many as possible if 0")
-    parser.add_argument("--newest", action="store_true", help="use nats-server-newest, from .ci/brokers")
+    parser.add_argument("--oldest", action="store_true", help="use Debian's nats-server, not the one from .ci/brokers")
     measure(**vars(parser.parse_args()))

@@ -47,6 +47,8 @@ class Server(Process):
         text = (CONFIG / "nats.conf").read_text().replace("/data", str(folder / "data"))
         for shipped, port in {4222: self.port, 1883: self.mqtt_port, 6222: route_port}.items():
             text = text.replace(f"0.0.0.0:{shipped}", f"{HOST}:{port}")
+        if release == OLDEST:
+            text = text.replace("sync_interval", "#")
         if len(route_ports) <= 1:
             text = text[: text.index("cluster {")] + text[text.index("mqtt {") :]
         folder.mkdir(parents=True, exist_ok=True)

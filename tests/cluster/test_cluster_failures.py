@@ -1,4 +1,4 @@
-"""Three servers behind Mosquitto, with workers and then a server failing under a publisher that never stops."""
+"""Three servers behind Mosquitto, with workers and servers failing under a publisher that never stops."""
 
 import json
 import random
@@ -124,3 +124,23 @@ def test_cluster_equals_one_unbroken_daemon_through_every_failure(tmp_path, rele
         wait_until(lambda: len(distinct_outputs(subscriber)) >= len(publisher.sent), 60, cluster.logs)
         assert distinct_outputs(subscriber) == unbroken_outputs(tmp_path, publisher.sent)
         assert "Traceback" not in "".join(worker.log for worker in cluster.workers)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_nothing_is_lost_when_every_server_dies_at_once(tmp_path, release):
+    with Cluster(tmp_path, ENGINE + CLUSTER, servers=3, release=release) as cluster:
+        worker, subscriber = cluster.worker(), cluster.client("smooth/#", client_id="subscriber")
+        publisher = Publisher(cluster.client())
+        publisher.start()
+        cluster.callback(publisher.stopping.set)
+        wait_until(lambda: worker.metric("snapshot_seconds_count")[None] >= 3)
+
+        for server in cluster.servers:
+            server.process.kill()
+        for server in cluster.servers:
+            server.process.wait()
+            server.start()
+        publisher.finish()
+
+        wait_until(lambda: len(distinct_outputs(subscriber)) >= len(publisher.sent), 60, cluster.logs)
+        assert distinct_outputs(subscriber) == unbroken_outputs(tmp_path, publisher.sent)

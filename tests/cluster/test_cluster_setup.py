@@ -7,13 +7,26 @@ import sys
 import tomllib
 from contextlib import ExitStack, suppress
 from types import SimpleNamespace
+from urllib.request import urlopen
 
 import pytest
 
 from planish.notices import Fatal
 from planish.settings import load, validated
 from tests.cluster import released
-from tests.cluster.rig import CONFIG, TUNED, Cluster, Server, Worker, nats, planish, servers_in
+from tests.cluster.rig import (
+    CONFIG,
+    NEWEST,
+    OLDEST,
+    RELEASES,
+    TUNED,
+    Cluster,
+    Server,
+    Worker,
+    nats,
+    planish,
+    servers_in,
+)
 from tests.engine.rig import Rig
 from tests.servers import HOST, Mosquitto, free_port, program, wait_until
 
@@ -55,6 +68,22 @@ def test_a_single_server_needs_one_replica(tmp_path):
         assert "cluster.replicas = 1" in planish("cluster", "--broker", server.mqtt_url, "--cluster", server.url).stderr
 
 
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_journal_larger_than_the_disk_is_named(tmp_path, release):
+    with Cluster(tmp_path, "", release=release) as cluster:
+        cluster.config += f"cluster.stream_bytes = {1 << 60}"
+        assert "lower cluster.stream_bytes" in cluster.command("cluster").stderr
+
+
+def test_the_shipped_servers_sync_before_they_acknowledge(tmp_path):
+    monitor = f"{HOST}:{free_port()}"
+    with (
+        Server(tmp_path, NEWEST, change=lambda text: f'{text}http: "{monitor}"'),
+        urlopen(f"http://{monitor}/varz") as got,
+    ):
+        assert json.load(got)["jetstream"]["config"]["sync_always"]
+
+
 def test_a_worker_waits_for_its_servers_and_can_be_stopped_meanwhile(tmp_path):
     with Worker(tmp_path, f"mqtt://{HOST}:{free_port()}", "--cluster", f"{HOST}:{free_port()}", wait=False) as worker:
         worker.wait_for_log("connection refused; trying again")
@@ -65,8 +94,10 @@ def test_without_servers_the_flag_is_named():
     assert "--cluster nats://" in planish("cluster").stderr
 
 
-@pytest.mark.parametrize("mosquitto", [(), TUNED], ids=["staying on NATS", "to Mosquitto"])
-def test_a_cluster_of_the_first_release_moves_over(tmp_path, mosquitto):
+@pytest.mark.parametrize(
+    ("mosquitto", "release"), [((), OLDEST), (TUNED, NEWEST)], ids=["on the old NATS", "to Mosquitto"]
+)
+def test_a_cluster_of_the_first_release_moves_over(tmp_path, mosquitto, release):
     """The old auto is gone, so only the other pipeline can give the very values of an unbroken daemon."""
     before, steps = released.unpack(tmp_path), released.STORED + 5
     unbroken = Rig(**tomllib.loads(released.ENGINE))
@@ -74,7 +105,7 @@ def test_a_cluster_of_the_first_release_moves_over(tmp_path, mosquitto):
 
     config = "cluster.partitions = 3" + released.ENGINE
     change = str if mosquitto else released.with_accounts(tmp_path)  # the servers' new file, or still the old one
-    with Cluster(tmp_path, config, 3, mosquitto=mosquitto, change=change) as cluster:
+    with Cluster(tmp_path, config, 3, release, mosquitto, change) as cluster:
         assert "12 series and 60 waiting messages were moved over" in cluster.created.stdout
         assert "moved" not in cluster.command("cluster").stdout
         client = cluster.client("smooth/#", "planish/availability/#")
