@@ -36,7 +36,7 @@ bench: .venv/with-tools
 	$(BIN)/python -m bench.page
 
 # Makes the weights of `auto` anew, and the answers that the tests compare them with.
-# The exports keep memory between steps, choose XLA's quicker loops and leave the cores to the training: half the time.
+# The exports save time: they keep memory between steps, choose XLA's quicker loops, and leave the cores to the training.
 train: export GLIBC_TUNABLES = glibc.malloc.arena_max=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4000000000
 train: export XLA_FLAGS = --xla_cpu_prefer_vector_width=512 --xla_cpu_use_fusion_emitters=false
 train: export OPENBLAS_NUM_THREADS = 1

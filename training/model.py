@@ -113,7 +113,7 @@ def step(weights: Weights, state: State, sample: tuple[Array, Array, Array, Arra
     verdict = _single(held) - _single(leapt)
     controls, memory = _think(weights, jnp.concatenate([clues, verdict[None]]), state.memory)
 
-    *of_splines, others, _ = jnp.split(controls, np.arange(COUNT, network.SIGMA + 2, COUNT))
+    *of_splines, others, _ = jnp.split(controls, [*range(COUNT, network.EXACT + 1, COUNT), network.SIGMA + 1])
     weight, wander, bend, brake, share, pull = map(_tamed, of_splines)
     _, reading_share, nudge, _ = _tamed(others)
     bias, misfit = traced(splines.scored)(state.bias, state.misfit, own_miss, miss / unit, held)

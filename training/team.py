@@ -1,4 +1,4 @@
-"""Two processes with a core each, which is a fifth quicker than JAX's own threads on such small arrays."""
+"""Two processes with a core each, which is quicker than JAX's own threads on such small arrays."""
 
 import multiprocessing
 import os
