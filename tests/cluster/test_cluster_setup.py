@@ -14,19 +14,7 @@ import pytest
 from planish.notices import Fatal
 from planish.settings import load, validated
 from tests.cluster import released
-from tests.cluster.rig import (
-    CONFIG,
-    NEWEST,
-    OLDEST,
-    RELEASES,
-    TUNED,
-    Cluster,
-    Server,
-    Worker,
-    nats,
-    planish,
-    servers_in,
-)
+from tests.cluster.rig import CONFIG, NEWEST, RELEASES, TUNED, Cluster, Server, Worker, nats, planish, servers_in
 from tests.engine.rig import Rig
 from tests.servers import HOST, Mosquitto, free_port, program, wait_until
 
@@ -94,9 +82,8 @@ def test_without_servers_the_flag_is_named():
     assert "--cluster nats://" in planish("cluster").stderr
 
 
-@pytest.mark.parametrize(
-    ("mosquitto", "release"), [((), OLDEST), (TUNED, NEWEST)], ids=["on the old NATS", "to Mosquitto"]
-)
+@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("mosquitto", [(), TUNED], ids=["staying on NATS", "to Mosquitto"])
 def test_a_cluster_of_the_first_release_moves_over(tmp_path, mosquitto, release):
     """The old auto is gone, so only the other pipeline can give the very values of an unbroken daemon."""
     before, steps = released.unpack(tmp_path), released.STORED + 5
