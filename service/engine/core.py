@@ -63,7 +63,7 @@ class Engine:
         routes = self.directory.routes
         mirror_of = routes.mirror_of if routes.has_mirrors else None
         self.reader = Reader(self.directory, notices, *reading, routes.echoes(), mirror_of)
-        self._mirror = Mirror(self.directory, notices)
+        self._mirror = Mirror(self.directory, notices, settings.limits.series)
         self.withdrawal = Withdrawal(self.directory, self.reader)
         self.next_timer = math.inf
         self.disconnected_seconds = 0.0
@@ -125,7 +125,7 @@ class Engine:
         if len(readings):
             self._take(batch, publish, readings, 0, len(batch.topics))
         if self.reader.traces:
-            self._published += self._mirror.publish(batch, self.reader.traces, self._facts.owed)
+            self._published += self._mirror.publish(batch, self.reader.traces, self._facts)
         is_redescribed = bool(self._facts.learnt) and self.withdrawal.notice()
         if self._discovery:
             self._discovery.notice(batch)
@@ -255,6 +255,7 @@ class Engine:
             if facts.learnt:
                 self.reader.relearn(facts.learnt)
             self._mirror.corrections.note(facts.owed)
+            self._mirror.numbering.note(facts.counts)
             if facts.skipped:
                 self.skip_numbers(facts.skipped)
         self._review()
@@ -269,7 +270,7 @@ class Engine:
         directory, removed = self.directory, [] if full else self.directory.removed
         remembered = self.reader.remember()
         header = Header(self._now, self.disconnected_seconds, remembered, directory.born, removed, directory.skipped)
-        header.owed = self._mirror.owed()
+        header.owed, header.counts = self._mirror.owed(), self._mirror.numbering.counts.copy()
         return Snapshot(directory, header, write, full, history)
 
     def restore(self, blobs: Iterable[bytes]) -> None:
@@ -277,6 +278,7 @@ class Engine:
             self._now, self.disconnected_seconds, self.next_timer = header.now, header.disconnected_seconds, header.now
             self.reader.recall(header.reader)
             self._mirror.corrections.note(header.owed)
+            self._mirror.numbering.note(header.counts)
             self._review()
 
     @property
@@ -394,7 +396,7 @@ class Engine:
         group.statuses["presence"][dead] = Presence.OFFLINE
         published = group.settle(settling, now, self.tally)
         if group.is_mirrored:
-            published += self._mirror.settle(group, settling)
+            published += self._mirror.settle(group, settling, self._facts)
         published += group.close_windows(rows[group.statuses["close_at"][rows] <= now], self.tally)
         if group.windows:
             group.windows.expire(dead)

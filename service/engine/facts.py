@@ -8,6 +8,7 @@ from ..payloads.readings import Source
 from .arrays import Array, copy_by_name
 from .corrections import Correction
 from .group import Group
+from .numbering import Count
 from .records import CHANGED, ROW_BITS, ROW_MASK
 
 # What subscribers have been told of a series. Another release may filter differently, so a replay does not decide it.
@@ -42,12 +43,13 @@ class Facts(msgspec.Struct, omit_defaults=True):
     ended: bool = False  # the outcomes are of series whose held samples were let out
     skipped: int = 0  # by every seq
     owed: list[Correction] = []
+    counts: dict[str, Count] = {}  # by Sparkplug node
     earlier: list["Facts"] = []  # parts of the same call, each of which ended where some series' number changed
 
     @property
     def is_empty(self) -> bool:
         of_series = self.added or self.outcomes or self.evicted or self.skipped
-        return not (of_series or self.learnt or self.owed or self.earlier)
+        return not (of_series or self.learnt or self.owed or self.counts or self.earlier)
 
 
 @kernel

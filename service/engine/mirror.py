@@ -10,12 +10,16 @@ import numpy as np
 from ..jit import Bools, Floats, Ints, Record, Records, inline, kernel
 from ..messages import Batch, Publications
 from ..notices import Notices
+from ..payloads.formats import sparkplug
 from ..payloads.readings import OFFLINE, Source
-from ..payloads.rewriting import Trace
+from ..payloads.rewriting import Stencil, Trace
+from ..payloads.samples import Path
 from ..pipeline.stage import Flag
 from .corrections import Correction, Corrections
 from .directory import Directory
+from .facts import Facts
 from .group import Group
+from .numbering import Numbering
 from .outputs import rounded
 from .pace import note_arrival
 from .silence import held_by, is_last_word
@@ -132,14 +136,21 @@ def reflect(
     _reflect(group.policy, (group.statuses, group.extras["mirror"]), readings, arrivals, taken, outputs, into[1:])
 
 
+def _subjects(stencil: Stencil | None, sender: sparkplug.Address | None) -> frozenset[Path] | None:
+    """Those that a message speaks for, or None for all on its topic."""
+    if sender and sender.verb != "DATA":
+        return None
+    return stencil.subjects if stencil else frozenset() if sender else None
+
+
 class Mirror:
-    def __init__(self, directory: Directory, notices: Notices) -> None:
+    def __init__(self, directory: Directory, notices: Notices, most_nodes: int) -> None:
         self.parts: list[Reflections] = []  # of the batch in hand
-        self.corrections = Corrections()
+        self.corrections, self.numbering = Corrections(), Numbering(most_nodes)
         self._directory, self._notices = directory, notices
 
-    def publish(self, batch: Batch, traces: list[Trace], news: list[Correction]) -> list[Publications]:
-        """`traces` has an entry for each message on a mirrored topic. What they change in `owed` is added to `news`."""
+    def publish(self, batch: Batch, traces: list[Trace], facts: Facts) -> list[Publications]:
+        """`traces` has an entry for each message on a mirrored topic. What must be remembered is added to `facts`."""
         mirror_of, outputs = self._directory.routes.mirror_of, []
         parts = self.parts or [Reflections.blank(np.empty(0, np.int64))]
         joined = map(np.concatenate, zip(*parts, strict=True)) if parts[1:] else parts[0]
@@ -150,21 +161,22 @@ class Mirror:
         for (position, route), trace, start in zip(mirrored, traces, starts, strict=True):
             topic, payload, stencil = batch.topics[position], batch.payloads[position], trace.stencil
             qos = min(batch.qos[position], 1) if route.output.qos == "input" else route.output.qos
-            properties, correction = batch.properties.get(position, b""), None
+            properties, sender = batch.properties.get(position, b""), sparkplug.address(topic)
+            home, owed = sender.topic if sender else topic, []  # where its series lie
             if stencil:
                 own = slice(start, start + len(stencil.spots))
                 if batch.retained[position] and not fresh[own].any():  # the broker's old copy, after a reconnection
                     continue
                 sent, payload = payload, self._filled(topic, payload, trace, values[own], whole[own])
-                if position in owing and stencil.may_repeat:
+                if position in owing:
                     is_held = ~np.isnan(settled[own])
                     final = self._filled(topic, sent, trace, np.where(is_held, settled[own], values[own]), whole[own])
-                    if final != payload:  # rounding may have hidden the difference
-                        correction = Correction(topic, stencil.keys, trace.series_at(is_held), final, qos, properties)
-            if correction or topic in self.corrections.by_topic:
-                news.append(correction or Correction(topic, stencil.keys if stencil else frozenset()))
-                self.corrections.note(news[-1:])
+                    resends = stencil.resends(payload, final, trace.spots_at(is_held))
+                    owed = [Correction(home, *resend, qos, properties) for resend in resends]
+            if owed or home in self.corrections.by_topic:
+                facts.owed += self.corrections.replace(home, _subjects(stencil, sender), owed)
             if trace.is_input:
+                payload = self.numbering.passed_on(sender, payload, facts.counts) if sender else payload
                 flags = qos, bool(route.output.retain)
                 outputs.append((flags, self._free(topic, route.template.filled(topic)), payload, properties))
         published = []
@@ -173,7 +185,7 @@ class Mirror:
             published.append(Publications(topics, payloads, qos, retain, packed if any(packed) else []))
         return published
 
-    def settle(self, group: Group, rows: Ints) -> list[Publications]:
+    def settle(self, group: Group, rows: Ints, facts: Facts) -> list[Publications]:
         """The corrections for these series, which have fallen silent."""
         lasts, published = group.extras["mirror"], []
         rows = rows[lasts["is_owed"][rows]]
@@ -181,15 +193,16 @@ class Mirror:
         for source in map(group.sources.__getitem__, rows.tolist()):
             if (due := self.corrections.take(source)) and (route := self._directory.routes.mirror_of(source.topic)):
                 topic = self._free(source.topic, route.template.filled(source.topic))
-                packed = [due.properties] if due.properties else []
-                published.append(Publications([topic], [due.payload], due.qos, bool(route.output.retain), packed))
+                packed, sender = [due.properties] if due.properties else [], sparkplug.address(source.topic)
+                payload = self.numbering.put_in(sender, due.payload, facts.counts) if sender else due.payload
+                published.append(Publications([topic], [payload], due.qos, bool(route.output.retain), packed))
         return published
 
     def owed(self) -> list[Correction]:
         """The corrections that can still fall due. The others are dropped, so that no snapshot keeps their payloads."""
         for one in self.corrections.all():
             if not any(self._is_owed(Source(one.topic, key, path)) for key, path in one.held):
-                self.corrections.note([Correction(one.topic, one.keys)])
+                self.corrections.note([Correction(one.topic, one.subjects)])
         return self.corrections.all()
 
     def _is_owed(self, source: Source) -> bool:

@@ -14,6 +14,7 @@ from .corrections import Correction
 from .directory import Directory
 from .footprint import Footprint
 from .group import Group
+from .numbering import Count
 from .records import CHANGED, ROW_BITS, ROW_MASK, UNSAVED
 from .saving import Saved, load, save
 from .templates import Template
@@ -33,6 +34,7 @@ class Header(msgspec.Struct, tag="header"):
     removed: list[Source]
     skipped: int = 0
     owed: list[Correction] = []
+    counts: dict[str, Count] = {}
 
 
 class Slice(msgspec.Struct, tag="slice"):

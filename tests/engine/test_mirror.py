@@ -253,6 +253,101 @@ def test_a_sparkplug_change_that_may_be_the_last_shows_at_once(death, verb, afte
     assert rig.heard[f"smooth/spBv1.0/g/{verb}/n"][-1] == message(value)
 
 
+class Host:
+    """Follows a Sparkplug node's mirror as a host application does."""
+
+    def __init__(self):
+        self.values, self.seq, self.messages = {}, None, 0
+
+    def hear(self, publications):
+        for group in publications:
+            for topic, payload in zip(group.topics, group.payloads, strict=True):
+                if topic.startswith("smooth/"):
+                    self.read(topic.split("/")[3], Payload.FromString(payload))
+
+    def read(self, verb, message):
+        assert message.seq == (0 if verb == "NBIRTH" else (self.seq + 1) % 256)
+        self.seq, self.messages = message.seq, self.messages + 1
+        for metric in message.metrics:
+            assert bool(metric.name) == verb.endswith("BIRTH")
+            for member in metric.template_value.metrics:
+                self.values[member.name.decode()] = member.double_value
+            if metric.HasField("double_value"):
+                self.values[metric.alias] = metric.double_value
+
+
+class Node:
+    """Has a pressure and a motor's two flows, and a device with a pressure. It reports only what it is given."""
+
+    def __init__(self, restart):
+        self.given = {"rules": [{"topic": "spBv1.0/#", "output": MIRROR}]}
+        self.rig, self.host, self.restart, self.seq, self.sent = Rig(**self.given), Host(), restart, 0, 0
+
+    def report(self, verb, values):
+        self.seq, self.sent = 0 if verb == "NBIRTH" else (self.seq + 1) % 256, self.sent + 1
+        members = [{"name": name.encode(), "double_value": values[name]} for name in values if type(name) is str]
+        metrics = [{"alias": alias, "double_value": values[alias]} for alias in values if type(alias) is int]
+        metrics += [{"alias": 9, "template_value": {"metrics": members}}] * bool(members)
+        if verb.endswith("BIRTH"):
+            metrics = [one | {"name": b"Motor" if one["alias"] == 9 else b"Pressure"} for one in metrics]
+        topic = f"spBv1.0/g/{verb}/n" + "/pump" * verb.startswith("D")
+        payload = Payload(metrics=metrics, seq=self.seq).SerializeToString()
+        self.wait(0.05)
+        self.call(lambda engine: engine.process(Batch([topic], [payload], [self.rig.now], [0], [False])))
+
+    def wait(self, seconds):
+        self.rig.now += seconds
+        self.call(lambda engine: engine.tick(self.rig.now))
+
+    def call(self, method):
+        blobs = self.rig.save() if self.restart == "replay" else []
+        self.host.hear(method(self.rig.engine))
+        if self.restart:
+            facts = msgspec.msgpack.decode(msgspec.msgpack.encode(self.rig.engine.facts()), type=Facts)
+            self.rig = self.rig.restarted(blobs or self.rig.save(), **self.given)
+            self.rig.engine.replay([facts] if blobs and not facts.is_empty else [])
+
+
+def running_node(restart=None, count=40):
+    node = Node(restart)
+    for at, value in enumerate(noisy(count)):
+        node.report("NDATA" if at else "NBIRTH", {1: value, "Flow": value, "Return flow": value})
+        node.report("DDATA" if at else "DBIRTH", {2: value})
+    return node
+
+
+@pytest.mark.parametrize("restart", [None, "snapshot", "replay"])
+def test_sparkplug_metrics_that_end_on_a_step_are_corrected_in_an_unbroken_sequence(restart):
+    node = running_node(restart, count=12 if restart else 120)
+    node.report("NDATA", {1: 80.5, "Flow": 20.0, "Return flow": 70.5})
+    node.report("DDATA", {2: 60.5})
+    assert max(node.host.values.values()) < 21
+    for value in noisy(40):
+        node.report("NDATA", {"Flow": value})
+    assert node.host.values == {1: 80.5, 2: 60.5, "Flow": pytest.approx(20, abs=0.3), "Return flow": 70.5}
+    assert node.host.messages == node.sent + 3
+    node.report("NBIRTH", {1: 80.5})
+    node.report("NDATA", {1: 80.5})
+
+
+@pytest.mark.parametrize(("verb", "values"), [("NDATA", {1: 20.0}), ("NBIRTH", {1: 20.0}), ("NBIRTH", {3: 20.0})])
+def test_a_sparkplug_correction_gives_way_to_a_later_reading_or_birth(verb, values):
+    node = running_node()
+    node.report("NDATA", {1: 80.5})
+    node.report(verb, values)
+    node.wait(60)
+    assert (node.host.messages, node.host.values[1]) == (node.sent, pytest.approx(20, abs=0.3))
+
+
+def test_a_gap_in_a_nodes_sequence_still_shows_after_a_correction():
+    node = running_node()
+    node.report("NDATA", {1: 80.5})
+    node.wait(60)
+    node.seq, node.host.seq = node.seq + 1, node.host.seq + 1
+    node.report("NDATA", {1: 80.5})
+    assert node.host.seq == node.seq + 1
+
+
 def test_a_slow_sensors_spike_on_schedule_is_still_removed():
     rig = mirroring()
     rig.send_each("temp", [*(20 + np.random.default_rng(0).normal(0, 0.1, 40)).tolist(), 85.0], every=300)

@@ -1,7 +1,7 @@
 """Sparkplug B: births give the names and types that later messages leave out."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
 from math import isfinite
@@ -14,9 +14,7 @@ from ..samples import Place, Refusal, Sample, Slot, Split, Stamp, past_limit
 from ..stamps import TimeFormat
 
 _TOPIC = re.compile(r"spBv1\.0/([^/]+)/([ND])(BIRTH|DATA|DEATH)/([^/]+)(/[^/]+)?")
-_SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}
-_UNSIGNED_BITS = {5: 8, 6: 16, 7: 32, 8: 64}
-_LARGEST_FLOAT = 3.4028234663852886e38
+SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}
 _LAST_READABLE_TYPE = 11  # Boolean
 _GOOD_QUALITY = 192
 _SESSIONS = 256  # bdSeq wraps
@@ -53,7 +51,7 @@ Nodes = dict[str, dict[str, Birth]]  # by the node's data topic, then by its own
 
 
 @cache
-def _wire() -> Any:
+def wire() -> Any:
     return import_module(".sparkplug_wire", __package__)
 
 
@@ -66,7 +64,7 @@ class Sparkplug:
     def read(
         self, sender: Address, payload: bytes, time_format: TimeFormat, arrival: float, learn: bool
     ) -> list[Sample | Refusal]:
-        message = _wire().decode(payload)
+        message = wire().decode(payload)
         birth = Birth() if sender.verb == "BIRTH" else self._birth(sender)
         found: list[Sample | Refusal] = []
         for name, metric, place in self._flattened(message.metrics, "", (), birth):
@@ -89,7 +87,7 @@ class Sparkplug:
         """Whether a death is the will of a node's earlier session. That of a later one means a birth was missed."""
         if (session := self._birth(sender).session) is None or sender.topic != sender.node:
             return False
-        ended = (_session(metric) for metric in _wire().decode(payload).metrics if metric.name == b"bdSeq")
+        ended = (_session(metric) for metric in wire().decode(payload).metrics if metric.name == b"bdSeq")
         return any(0 < (session - one) % _SESSIONS < _SESSIONS // 2 for one in ended)
 
     def same_birth(self, sender: Address) -> Callable[[], bool]:
@@ -169,14 +167,14 @@ def _sample(name: str, metric: Any, place: Place, birth: Birth, stamp: Stamp) ->
 
 def _wrap(datatype: int, field: str) -> int:
     """The size from which an integer stands for a negative one, or 0 if it has no sign."""
-    return 1 << min(32 if field == "int_value" else 64, _SIGNED_BITS[datatype]) - 1 if datatype in _SIGNED_BITS else 0
+    return 1 << min(32 if field == "int_value" else 64, SIGNED_BITS[datatype]) - 1 if datatype in SIGNED_BITS else 0
 
 
 def split(payload: bytes) -> Split:
     """A number, a time and an entry of the skeleton for each metric."""
     try:
-        message = _wire().Payload.FromString(payload)
-    except _wire().DecodeError:
+        message = wire().Payload.FromString(payload)
+    except wire().DecodeError:
         raise ValueError from None
     skeleton, numbers, times, sent = [], [], [], message.timestamp
     for metric in message.metrics[:]:  # protobuf's own iterator is slower, since it ends with an exception
@@ -199,29 +197,3 @@ def slot(skeleton: Any, place: Place) -> Slot | None:
     if (field := skeleton[position][0]) not in ("int_value", "long_value"):
         return position, position, 0
     return (position, position, _wrap(datatype, field)) if datatype else None
-
-
-def with_values(payload: bytes, changes: Iterable[tuple[Place, float]]) -> bytes:
-    """Each metric keeps its type. A place is the datatype, and then the metric's position within each template."""
-    message = _wire().decode(payload)
-    for (datatype, first, *others), value in changes:
-        metric = message.metrics[first]
-        for position in others:
-            metric = metric.template_value.metrics[position]
-        field = metric.WhichOneof("value")
-        setattr(metric, field, _typed(value, field, int(datatype), getattr(metric, field)))
-    return bytes(message.SerializeToString())
-
-
-def _typed(value: float, field: str, datatype: int, sent: int) -> float:
-    if field == "boolean_value":
-        return value >= 0.5
-    if field not in ("int_value", "long_value"):
-        return min(max(value, -_LARGEST_FLOAT), _LARGEST_FLOAT) if field == "float_value" else value
-    width = 32 if field == "int_value" else 64
-    if datatype not in _SIGNED_BITS:
-        return min(max(round(value), 0), (1 << min(width, _UNSIGNED_BITS.get(datatype, width - 1))) - 1)
-    bits = min(width, _SIGNED_BITS[datatype])
-    half = 1 << bits - 1
-    is_narrow = half <= sent < 2 * half  # a sender may or may not extend the sign to the field's width
-    return min(max(round(value), -half), half - 1) % (1 << (bits if is_narrow else width))

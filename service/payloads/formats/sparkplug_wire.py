@@ -9,7 +9,7 @@ from ..samples import Refusal
 
 # Text is declared as bytes, so that one badly encoded name does not cost a whole birth.
 _SCHEMA = {
-    "Payload": {1: "uint64 timestamp", 2: "repeated Metric metrics"},
+    "Payload": {1: "uint64 timestamp", 2: "repeated Metric metrics", 3: "uint64 seq"},
     "Metric": {
         1: "bytes name",
         2: "uint64 alias",

@@ -13,9 +13,11 @@ from ...jit import Bools, Floats, Ints
 from ..formats import lines, sparkplug
 from ..message import PADDING, Found, Message
 from ..names import names_an_event
+from ..readings import Source
 from ..samples import Path, Place
 from ..shapes import is_plain
 from ..units import conversion
+from . import metrics
 from .json_values import find_values, positions_of, with_numbers
 from .text import Change, Edit, edit_for, edited
 
@@ -39,11 +41,17 @@ class Trace(msgspec.Struct):
     stencil: "Stencil | None" = None  # if it had readings
     order: Sequence[int] = ()  # the spot of each reading, where their times have put them in another order
 
-    def series_at(self, chosen: Bools) -> frozenset[tuple[Path, Path]]:
-        """The key and path of these readings."""
-        assert self.stencil
-        spots = np.asarray(self.order)[chosen] if self.order else np.flatnonzero(chosen)
-        return frozenset(map(self.stencil.series.__getitem__, spots.tolist()))
+    def spots_at(self, chosen: Bools) -> list[int]:
+        """Of these readings."""
+        return list(map(int, np.asarray(self.order)[chosen] if self.order else np.flatnonzero(chosen)))
+
+
+class Resend(NamedTuple):
+    """A message that can follow a mirrored one, to put some of its readings right."""
+
+    subjects: frozenset[Path]
+    series: frozenset[tuple[Path, Path]]  # the key and path of those readings
+    payload: bytes
 
 
 Changes = list[tuple[Place, Change]]
@@ -55,12 +63,10 @@ class Stencil:
     def __init__(self, message: Message, readings: list[tuple[Found, str]], decimal: str | None) -> None:
         """Each reading comes with the unit of its series."""
         self.spots = [_spot(found, unit, decimal) for found, unit in readings]
-        self.series = [(found.source.key, found.source.path) for found, _ in readings]
-        self.keys = frozenset(key for key, _ in self.series)
+        self.subjects = frozenset(subject_of(found.source) for found, _ in readings)
+        self._series = [(found.source.key, found.source.path) for found, _ in readings]
         self._syntax, self._decimal = message.syntax, decimal
-        # An event would happen twice, and a Sparkplug host takes a repeated sequence number for a broken session.
-        has_event = any(sample and any(map(names_an_event, sample.path)) for sample, _ in message.skipped)
-        self.may_repeat = self._syntax != "sparkplug" and not has_event
+        self._has_event = any(sample and any(map(names_an_event, sample.path)) for sample, _ in message.skipped)
         self._is_plain = self._syntax == "json" and all(spot == Spot(spot.place, True) for spot in self.spots)
         self._positions: dict[tuple[int, int], Ints] = {}  # by layout, since an object's fields may come in any order
 
@@ -72,10 +78,20 @@ class Stencil:
         if not changes:
             return payload
         if self._syntax == "sparkplug":
-            return sparkplug.with_values(payload, [(place, change.value) for place, change in changes])
+            return metrics.with_values(payload, [(place, change.value) for place, change in changes])
         text = payload.decode(errors="surrogateescape")
         edits = self._line_edits if self._syntax == "lines" else self._bare_edits
         return edited(text, edits(text, changes)).encode(errors="surrogateescape")
+
+    def resends(self, published: bytes, final: bytes, spots: list[int]) -> Iterator[Resend]:
+        """`final` differs from what was published at these spots, unless rounding has hidden that."""
+        if self._syntax == "sparkplug":
+            places = [self.spots[at].place for at in spots]
+            for at, old, new in zip(spots, metrics.alone(published, places), metrics.alone(final, places), strict=True):
+                if new != old:
+                    yield Resend(frozenset([self._series[at][1]]), frozenset([self._series[at]]), new)
+        elif final != published and not self._has_event:  # which would happen twice
+            yield Resend(self.subjects, frozenset(map(self._series.__getitem__, spots)), final)
 
     def _changes(self, values: Floats, whole: Bools) -> Iterator[tuple[int, Change]]:
         for at, (spot, value, is_whole) in enumerate(zip(self.spots, values.tolist(), whole.tolist(), strict=True)):
@@ -123,6 +139,11 @@ class Stencil:
                 yield start, end - 1, str(round(min(max(change.value, limits[0]), limits[1])))
             else:
                 yield start, end, repr(change.value)
+
+
+def subject_of(source: Source) -> Path:
+    """What a message with this series gives the whole state of: its device, or in Sparkplug just its metric."""
+    return source.path if sparkplug.address(source.topic) else source.key
 
 
 def _spot(found: Found, unit: str, decimal: str | None) -> Spot:
