@@ -16,6 +16,7 @@ from nats.js.errors import BadRequestError
 from ..engine import Engine, EngineSettings
 from ..messages import Batch, Timer
 from ..notices import Notices
+from ..payloads.formats.sparkplug import Nodes
 from ..runtime.pacing import Pacer
 from ..settings import Settings
 from ..state.clock import ClockWatch
@@ -46,6 +47,7 @@ class Handover(msgspec.Struct):
     progress: Progress = msgspec.field(default_factory=Progress)
     unconfirmed: list[Receipt] = []
     awaited: list[Awaited] = []
+    hidden: Nodes = {}  # the Sparkplug metrics whose values stay out of the journal
 
 
 class Front(Engine):
@@ -81,8 +83,8 @@ class Appender:
         self.syncer.last_entry = stored.position + 1 - stored.pieces if stored else 0
         self.names = Names(last.names if last else NONE_SETTLED, notices)
         self.position = 0  # calls, written or not
-        self._layout, self._notices, self._status = layout, notices, status
-        self._router, self._clock = Router(layout, self.engine, self.names, notices), ClockWatch()
+        self._layout, self._notices, self._status, self._hidden = layout, notices, status, handover.hidden
+        self._router, self._clock = self._new_router(), ClockWatch()
         self._counts = list(last.counts) if last else [0] * layout.partitions
         self._events: list[Timer | Parts] = []
         self._batch, self._homes = Batch(), list[int]()  # the messages after those events
@@ -139,7 +141,7 @@ class Appender:
     async def reconfigure(self, settings: EngineSettings) -> None:
         next_timer = self.engine.next_timer
         self.engine.reconfigure(settings)
-        self.engine.next_timer, self._router = next_timer, Router(self._layout, self.engine, self.names, self._notices)
+        self.engine.next_timer, self._router = next_timer, self._new_router()
 
     def remember(self, **changes: Any) -> None:
         self.run = msgspec.structs.replace(self.run, **changes)
@@ -149,6 +151,9 @@ class Appender:
         """Have an entry written, even if there are no events."""
         self.position += 1
         self.syncer.soon(self.position)
+
+    def _new_router(self) -> Router:
+        return Router(self._layout, self.engine, self.names, self._hidden, self._notices)
 
     def _close_batch(self) -> None:
         """A tick waits until here, or it would cut every partition's batch in two."""
@@ -160,7 +165,8 @@ class Appender:
     def _entry(self) -> Entry:
         self._close_batch()
         events, self._events, self._bytes = self._events, [], 0
-        handover = Handover(self.run, self.progress, list(self.receipts.unconfirmed), self.receipts.awaited)
+        receipts = self.receipts
+        handover = Handover(self.run, self.progress, list(receipts.unconfirmed), receipts.awaited, self._hidden)
         fault, packed = self._status.broker_fault or self._status.lag_fault, msgspec.msgpack.encode(handover)
         turns_dots, names = self.engine.turns_dots, self.names.packed()
         return Entry(time.time(), events, self._counts, fault, turns_dots, msgspec.Raw(packed), names)

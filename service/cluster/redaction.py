@@ -91,12 +91,12 @@ def _hidden_places(message: Message, selector: Selector) -> list[Place]:
     for sample, choice in message.declined:
         others = (selector.choose(message.profile, sample.path, "", Said(), device) for device in devices)
         is_needed = sample.part is not None or (choice.role not in PRIVATE and sample.place in message.consulted)
-        if _is_hidden(choice) and not is_needed and all(map(_is_hidden, others)):
+        if is_hidden(choice) and not is_needed and all(map(is_hidden, others)):
             places.append(sample.place)
     return places
 
 
-def _is_hidden(choice: Choice) -> bool:
+def is_hidden(choice: Choice) -> bool:
     """An identifier or a state may tell devices apart, or that one is gone, even if it is excluded."""
     is_excluded = choice.why == EXCLUDED and choice.role not in ("identifier", "state")
     return is_excluded or (bool(choice.why) and choice.role in PRIVATE)

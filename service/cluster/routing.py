@@ -21,6 +21,7 @@ from .entries import EVERY, Parts
 from .layout import Layout
 from .names import Names
 from .redaction import DIGITS, Redactor
+from .sparkplug_redaction import SparkplugRedactor
 
 _NONE = -2  # in place of a partition's number
 _MOST_UNREAD = 100_000  # topics
@@ -34,6 +35,7 @@ class _Topic(msgspec.Struct, gc=False):
     selector: Selector | None  # None if its messages must stay whole
     is_watched: bool  # its series could want a name that another partition's do
     is_bare: bool  # its first message was a plain number
+    sender: sparkplug.Address | None
     usual: Collection[int] = ()  # hashes of the skeletons that need no closer look
     claimed: tuple[int, ...] = ()  # of those whose series' names have been claimed
     looks: int = 0  # how many new skeletons it has had
@@ -42,10 +44,11 @@ class _Topic(msgspec.Struct, gc=False):
 class Router:
     """`engine` has no series. It shows how the partitions' engines will read a message."""
 
-    def __init__(self, layout: Layout, engine: Engine, names: Names, notices: Notices) -> None:
+    def __init__(self, layout: Layout, engine: Engine, names: Names, hidden: sparkplug.Nodes, notices: Notices) -> None:
         settings, self._routes = engine.settings, engine.directory.routes
         self._layout, self._engine, self._notices, self._scope = layout, engine, notices, engine.reader.scope
         self._names, self._redactor = names, Redactor(self._scope)
+        self._sparkplug = SparkplugRedactor(settings.limits, hidden)
         own_configs = config_topic(settings.home_assistant.prefix, "").partition("__")[0] + "_"
         self._own = f"{OWN_PREFIX}/", f"{settings.output.prefix}/", own_configs
         self._has_templates = any(route.template.text for route in self._routes.all)
@@ -75,7 +78,9 @@ class Router:
             batch.payloads[at] = payload if is_shared else b""  # it may be a password
             return EVERY if is_shared else self._unread.get(topic, _NONE)
         try:
-            if known.selector:
+            if known.sender:
+                batch.payloads[at] = self._sparkplug.redacted(known.sender, payload, known.selector)
+            elif known.selector:
                 payload = batch.payloads[at] = self._redactor.redacted(topic, payload, known.selector)
             if known.is_watched:
                 self._claim(topic, known, payload, batch.arrivals[at])
@@ -87,13 +92,13 @@ class Router:
         return EVERY if is_shared else known.home
 
     def _meet(self, topic: str, payload: bytes) -> _Topic | None:
-        layout, home = self._layout, self._layout.partition_of(topic)
+        layout, home, sender = self._layout, self._layout.partition_of(topic), sparkplug.address(topic)
         try:
-            selector = self._scope.selector(topic)
+            selector = self._scope.selector(sender.topic if sender else topic)
         except Refusal as refusal:
             self._notices.refuse(refusal.reason, topic, refusal.why)
             return None
-        stays_whole = bool(sparkplug.address(topic) or self._routes.mirror_of(topic) or convention(topic))
+        stays_whole = bool((sender and sender.verb == "DEATH") or self._routes.mirror_of(topic) or convention(topic))
         if selector.why and not stays_whole:
             if len(self._unread) > _MOST_UNREAD:
                 self._unread.clear()
@@ -104,15 +109,15 @@ class Router:
             self._names.asked.clear()
         device = layout.device_of(topic)
         # The field b of the topic a wants the output topic that the topic a/b does, which may be another device.
-        is_watched = not sparkplug.address(topic) and (
+        is_watched = not sender and (
             self._has_templates
             or layout.device_of(f"{topic}/+") != device
             or any(map(self._topics.__contains__, accumulate(device.split("/")[:-1], "{}/{}".format)))
             or self._has_copies(topic)
         )
         is_bare = bool(payload) and not payload.translate(None, DIGITS)
-        known = self._topics[topic] = _Topic(home, None if stays_whole else selector, is_watched, is_bare)
-        if not (is_watched or self._scope.may_concern_others(topic)):
+        known = self._topics[topic] = _Topic(home, None if stays_whole else selector, is_watched, is_bare, sender)
+        if not (is_watched or sender or self._scope.may_concern_others(topic)):
             known.usual = _ANY if stays_whole else self._redactor.harmless(selector)
         return known
 

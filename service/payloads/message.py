@@ -181,7 +181,7 @@ class Message:
                 self.refused.append(("", sample))
             elif sum(map(len, sample.path + sample.key)) > limits.topic_bytes:
                 raise Refusal("topic_bytes", "a field's name or key is longer than limits.topic_bytes")
-            elif why := sample.why or self._choose_one(sample):
+            elif why := self._choose_one(sample):
                 self.skipped.append((sample, why))
                 names.add(() if sample.why else sample.path)
             if (
@@ -208,6 +208,8 @@ class Message:
         """Why a sample is left alone, if it is."""
         path, raw, choice = sample.path, sample.raw, self._choice(sample)
         self.has_secret |= choice.role in PRIVATE
+        if sample.why:
+            return sample.why
         if choice.why:
             self.declined.append((sample, choice))
             return choice.why

@@ -2,6 +2,7 @@
 
 import json
 import random
+import struct
 from collections import defaultdict
 from copy import deepcopy
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 from planish.engine import Engine
 from planish.messages import Batch, Timer
 from planish.notices import Notices
+from planish.payloads.formats.sparkplug import Nodes
 from planish.payloads.formats.sparkplug_wire import Payload
 from planish.settings import validated
 from tests.cluster.rig import nats  # noqa: F401
@@ -41,11 +43,13 @@ class Shared:
         self.settings, self.notices = validated({"broker": {"client_id": "test"}} | given), Notices()
         self.layout = layout = Layout.of(self.settings)
         self.followers = [Follower(at, Record(), layout, self.settings, Notices()) for at in range(layout.partitions)]
+        self.hidden = {}
         self.replace_receiver(NONE_SETTLED)
 
     def replace_receiver(self, names=None):
         self.names = Names(names or self.names.packed(), self.notices)
-        self.router = Router(self.layout, Engine(self.settings, Notices(), ""), self.names, self.notices)
+        self.hidden = msgspec.msgpack.decode(msgspec.msgpack.encode(self.hidden), type=Nodes)
+        self.router = Router(self.layout, Engine(self.settings, Notices(), ""), self.names, self.hidden, self.notices)
 
     def entry(self, event):
         event = deepcopy(event)  # the router takes things out of it
@@ -236,6 +240,65 @@ def test_secrets_stay_out_of_the_journal(topic, text):
     for secret in ("4711", "4712", "4711"):
         journalled = shared.journalled((topic, text.replace("SECRET", secret), False))
         assert (secret.encode() in journalled, b"20.5" in journalled) == (False, "20.5" in text)
+
+
+def with_text(metric, text):
+    """The product's schema has no field for text."""
+    return type(Payload().metrics.add()).FromString(
+        Payload(metrics=[metric]).metrics[0].SerializeToString() + bytes([15 << 3 | 2, len(text)]) + text
+    )
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_sparkplug_secrets_stay_out_of_the_journal_under_any_receiver(named):
+    shared, secret, level = Shared(rules=[{"topic": "#", "exclude": "Recipe/*"}]), 47.11, 20.5
+    values = {b"Level": level, b"GPS/Latitude": secret, b"PIN": secret, b"Recipe/Sugar": secret}
+
+    def message(verb, names):
+        metrics = [{"name": name, "double_value": value} for name, value in values.items()]
+        members = [{"name": b"pin", "double_value": secret}]
+        metrics += [{"name": b"Door", "template_value": {"metrics": members}}, {"name": b"Operator"}]
+        metrics = [one | {"alias": at, "name": one["name"] if names else None} for at, one in enumerate(metrics)]
+        return sparkplug(verb, "n/press", *metrics[:-1], with_text(metrics[-1], b"correct-horse"))
+
+    for verb, names in [("DBIRTH", True), ("DDATA", named), ("DDATA", named)]:
+        sent = message(verb, names)
+        wanted = struct.pack("d", level), struct.pack("d", secret), b"correct-horse"
+        assert [part in sent[1] for part in wanted] == [True, True, True]
+        assert [part in shared.journalled(sent) for part in wanted] == [True, False, False]
+        shared.replace_receiver()
+
+
+@pytest.mark.parametrize(
+    "rules", [[], [{"topic": "#", "include": ["lat", "Level"]}], [{"topic": "#", "exclude": "b*"}]]
+)
+def test_hiding_sparkplug_metrics_changes_no_output(rules):
+    unit = {"keys": [b"engUnit"], "values": [{"string_value": b"bar"}]}
+
+    def rounds():
+        for session, names in enumerate([(b"lat", b"Level"), (b"Level", b"lat"), (b"Flow", b"Level")]):
+            born = [{"name": name, "alias": alias, "double_value": 1.5} for alias, name in enumerate(names)]
+            born += [{"name": b"Secrets/x", "double_value": 2.5, "properties": unit}]
+            yield [sparkplug("NBIRTH", "n", {"name": b"bdSeq", "long_value": session + 1}, *born)[:2]]
+            yield [sparkplug("NDEATH", "n", {"name": b"bdSeq", "long_value": session})[:2]]
+            data = [{"alias": 0, "double_value": 1.6}, {"alias": 1, "double_value": 1.7}]
+            yield [sparkplug("NDATA", "n", *data, {"name": b"Secrets/x", "double_value": 2.6})[:2]]
+
+    together, alone = Shared(rules=rules).beside_one_engine(rounds())
+    assert together == alone
+    assert len(together["smooth/spBv1.0/plant/NDATA/n/Level"]) == 6
+
+
+def test_an_alias_that_was_born_again_under_a_mirror_is_no_longer_hidden():
+    shared = Shared()
+    shared.journalled(sparkplug("NBIRTH", "n", {"name": b"lat", "alias": 1, "double_value": 1.5}))
+    for given, message in [
+        ({"output": {"format": "mirror"}}, sparkplug("NBIRTH", "n", {"name": b"Level", "alias": 1})),
+        ({}, sparkplug("NDATA", "n", {"alias": 1, "double_value": 20.5})),
+    ]:
+        shared.settings = Shared(**given).settings
+        shared.replace_receiver()
+        assert message[1] in shared.journalled(message)
 
 
 def test_a_value_is_hidden_only_under_the_name_that_asks_for_it():

@@ -1,13 +1,16 @@
 """Snapshots and the journal in JetStream, and who may write them."""
 
 import asyncio
+import struct
 from contextlib import suppress
 
+import msgspec
 import pytest
 
 from planish.engine import Engine, EngineSettings
 from planish.messages import Batch, Timer
 from planish.notices import Fatal, Notices
+from planish.payloads.formats.sparkplug_wire import Payload
 from planish.settings import validated
 from planish.status import Status
 from tests.cluster.rig import Cluster
@@ -124,6 +127,20 @@ async def test_a_receiver_leaves_its_receipts_to_the_next_and_can_then_write_no_
     former.record(Timer("tick", 101.0))
     with pytest.raises(Superseded):
         await former.syncer.wait()
+
+
+async def test_the_next_receiver_knows_which_sparkplug_aliases_to_hide(link, appender):
+    async def journalled(receiver, verb, **metric):
+        payload = Payload(metrics=[{"alias": 1, "double_value": 47.11, **metric}]).SerializeToString()
+        receiver.record(Batch([f"spBv1.0/g/{verb}/n"], [payload], [100.0], [0], [False]))
+        await receiver.syncer.wait()
+        reader = Feed(link)
+        return await reader.last(await reader.find_end())
+
+    for name, is_kept in [(b"Level", True), (b"lat", False)]:
+        born = await journalled(await appender(), "NBIRTH", name=name)
+        stored = await journalled(await appender(born), "NDATA")
+        assert (struct.pack("d", 47.11) in msgspec.msgpack.encode(stored.entry.events)) == is_kept
 
 
 async def test_writes_whose_answers_get_lost_count_once(link, appender, monkeypatch):

@@ -10,6 +10,7 @@ from planish.engine.facts import Facts
 from planish.engine.view import View
 from planish.messages import Batch
 from planish.payloads import Source
+from planish.payloads.formats.sparkplug_wire import Payload
 from planish.state.receipts import receipt_for
 from tests.conftest import DATA
 from tests.engine.rig import START, Rig
@@ -313,13 +314,31 @@ def test_neither_batch_cuts_nor_a_crash_change_what_is_learnt(seed):
     assert revived.heard == single.heard
 
 
-def test_a_checksum_in_the_journal_does_not_depend_on_a_secret():
+def sparkplug_lock(pin):
+    """The product's schema has no field for text."""
+    text = b"\x0a\x03pin" + bytes([15 << 3 | 2, len(pin)]) + pin.encode()
+    numbers = Payload(metrics=[{"name": b"voltage", "double_value": 2.98}]).SerializeToString()
+    return numbers + bytes([2 << 3 | 2, len(text)]) + text
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        lambda pin: json.dumps({"pin": pin, "voltage": 2.98}).encode(),
+        lambda pin: json.dumps([{"n": "pin", "vs": pin}, {"n": "voltage", "v": 2.98}]).encode(),
+        sparkplug_lock,
+    ],
+    ids=["json", "senml", "sparkplug"],
+)
+def test_a_checksum_in_the_journal_does_not_depend_on_a_secret(message):
+    door = "spBv1.0/g/NDATA" if message is sparkplug_lock else "door"
+
     def digests(pin):
         rig, batch = Rig(), Batch()
-        for topic in ("door/a", "door/a", "door/b"):
-            batch.add(topic, json.dumps({"pin": pin, "voltage": 2.98}).encode(), START)
+        for topic in (f"{door}/a", f"{door}/a", f"{door}/b"):
+            batch.add(topic, message(pin), START)
         rig.process(batch)
-        assert len(rig.outputs("door/a/voltage")) == 2
+        assert len(rig.outputs(f"{door}/a/voltage")) == 2
         return receipt_for(batch, [1, 2, 3], rig.engine.facts(), rig.engine.reader.secret_topics).digests
 
     assert digests("4821") == digests("9035")

@@ -56,8 +56,9 @@ def wire() -> Any:
 
 
 class Sparkplug:
-    def __init__(self, limits: Limits, nodes: Nodes) -> None:
+    def __init__(self, limits: Limits, nodes: Nodes, most_metrics: int = 0) -> None:
         self.nodes, self._limits = nodes, limits
+        self._most_metrics = most_metrics or _METRICS_PER_SERIES * limits.series + limits.fields
         self.news: dict[str, tuple[str, Birth]] = {}  # the node and birth by topic, in order, until they are fetched
         self._size = sum(birth.size for node in nodes.values() for birth in node.values())
 
@@ -65,13 +66,11 @@ class Sparkplug:
         self, sender: Address, payload: bytes, time_format: TimeFormat, arrival: float, learn: bool
     ) -> list[Sample | Refusal]:
         message = wire().decode(payload)
-        birth = Birth() if sender.verb == "BIRTH" else self._birth(sender)
+        birth, metrics = self.named(sender, message)
         found: list[Sample | Refusal] = []
-        for name, metric, place in self._flattened(message.metrics, "", (), birth):
+        for name, metric, place in metrics:
             if len(found) >= self._limits.fields:
                 raise past_limit("readings", self._limits.readings)
-            if sender.verb == "BIRTH" and name:
-                _declare(birth, name, metric)
             if name:
                 stamp = time_format.read(metric.timestamp or message.timestamp, arrival)
                 found.append(_sample(name, metric, place, birth, stamp))
@@ -82,6 +81,11 @@ class Sparkplug:
             self.news.pop(sender.topic, None)
             self.news[sender.topic] = sender.node, birth
         return found
+
+    def named(self, sender: Address, message: Any) -> tuple[Birth, Iterator[tuple[str, Any, Place]]]:
+        """A message's metrics, and the birth that names them. A new one fills as they are read."""
+        birth = Birth() if sender.verb == "BIRTH" else self._birth(sender)
+        return birth, self._flattened(message.metrics, "", (), birth, declares=sender.verb == "BIRTH")
 
     def is_stale(self, sender: Address, payload: bytes) -> bool:
         """Whether a death is the will of a node's earlier session. That of a later one means a birth was missed."""
@@ -98,7 +102,9 @@ class Sparkplug:
     def _birth(self, sender: Address) -> Birth:
         return self.nodes.get(sender.node, {}).get(sender.topic) or Birth()
 
-    def _flattened(self, metrics: Any, prefix: str, outer: Place, birth: Birth) -> Iterator[tuple[str, Any, Place]]:
+    def _flattened(
+        self, metrics: Any, prefix: str, outer: Place, birth: Birth, declares: bool
+    ) -> Iterator[tuple[str, Any, Place]]:
         """Each metric by its full name, a template's members included. The name is empty if unknown."""
         for position, metric in enumerate(metrics):
             place = (*outer, position)
@@ -108,11 +114,14 @@ class Sparkplug:
                 name = birth.names.get(metric.alias, "") if metric.HasField("alias") else ""
             if len(name) > self._limits.topic_bytes:
                 raise past_limit("topic_bytes", self._limits.topic_bytes)
-            if not metric.HasField("template_value"):
-                yield name, metric, place
-            elif not metric.template_value.is_definition:
-                yield name, metric, place  # for its alias
-                yield from self._flattened(metric.template_value.metrics if name else (), f"{name}/", place, birth)
+            template = metric.template_value if metric.HasField("template_value") else None
+            if template and template.is_definition:
+                continue
+            if declares and name:
+                _declare(birth, name, metric)
+            yield name, metric, place
+            if template and name:
+                yield from self._flattened(template.metrics, f"{name}/", place, birth, declares)
 
     def keep(self, sender: Address, birth: Birth) -> None:
         node = self.nodes[sender.node] = self.nodes.pop(sender.node, {})  # the longest unheard is forgotten first
@@ -121,7 +130,7 @@ class Sparkplug:
             self._size -= node.pop(topic).size
         node[sender.topic] = birth
         self._size += birth.size
-        while self._size > _METRICS_PER_SERIES * self._limits.series + self._limits.fields:
+        while self._size > self._most_metrics:
             self._size -= sum(old.size for old in self.nodes.pop(next(iter(self.nodes))).values())
 
 
