@@ -203,6 +203,7 @@ class Worker:
         log.info("%s left", _named(number))
         if isinstance(role, Partition):
             self._delivered[number], self._context.status.lags[number] = role.delivered, None
+            self._client.denied.clear()  # they could undo what the next owner publishes
             self._totals.tally += self._engines.pop(number).tally
             self._totals.stage_seconds += role.engine.stage_seconds
 

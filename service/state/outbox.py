@@ -3,7 +3,7 @@
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 from ..messages import Publications
 
@@ -39,6 +39,7 @@ class Outbox:
 
     def take(self, window: int, until: int = sys.maxsize) -> Iterator[tuple[list[int], Publications]]:
         """What may be sent now, with its packet ids, if no more than `window` may await acknowledgement."""
+        self._forget_delivered()
         while self._waiting:
             first, group = self._waiting[0]
             start, end = self.sent, first + len(group.topics)
@@ -63,10 +64,18 @@ class Outbox:
         for first, group in (*self._travelling, *islice(self._waiting, 1)):
             yield from (topic for number, topic in enumerate(group.topics, first) if number in numbers)
 
+    def message(self, number: int) -> Publications:
+        """One that was in flight until now."""
+        first, group = next(self._groups_from(number))
+        return part(group, number - first, number - first + 1)
+
     def topic(self, number: int) -> str:
-        """Of a message that was in flight until now."""
-        groups = (*self._travelling, *self._waiting)
-        return next(group.topics[number - first] for first, group in groups if number < first + len(group.topics))
+        return self.message(number).topics[0]
+
+    def has_sent_later(self, number: int) -> bool:
+        """Whether another message has followed this one on its topic."""
+        topic, groups = self.topic(number), takewhile(lambda one: one[0] < self.sent, self._groups_from(number))
+        return any(topic in group.topics[max(0, number + 1 - first) : self.sent - first] for first, group in groups)
 
     def undelivered(self) -> list[Publications]:
         self._forget_delivered()
@@ -80,6 +89,10 @@ class Outbox:
         self._travelling.clear()
         self._waiting.clear()
         self.add(groups)
+
+    def _groups_from(self, number: int) -> Iterator[tuple[int, Publications]]:
+        groups = chain(self._travelling, self._waiting)
+        return ((first, group) for first, group in groups if number < first + len(group.topics))
 
     def _forget_delivered(self) -> None:
         delivered, groups = self.delivered, self._travelling

@@ -20,6 +20,7 @@ from ..notices import Notices
 from ..state.outbox import PACKET_IDS, Outbox
 from . import packets
 from .copies import Overlap, Resends
+from .denied import DeniedStates
 from .faults import TAKEN_OVER, BrokerError, HangUp, Unanswered, ending, network_fault
 from .framing import Framer, Run
 from .inbox import Inbox, Received
@@ -54,6 +55,7 @@ class Client:
     outbox: Outbox = field(default_factory=Outbox)
     notices: Notices = field(default_factory=Notices)
     suspects: Suspects = field(default_factory=Suspects)
+    denied: DeniedStates = field(default_factory=DeniedStates)
     filter_suspects: Suspects = field(default_factory=Suspects)
     has_spoken_mqtt5: bool = False
 
@@ -69,7 +71,9 @@ class Connection(asyncio.Protocol):
     def __init__(self, settings: BrokerSettings, client: Client, version: str) -> None:
         self.settings, self.client, self.version, self.is_mqtt5 = settings, client, version, version == "5"
         self.inbox, self.outbox = Inbox(), client.outbox
-        self.publisher = Publisher(client.outbox, client.suspects, client.notices, self.is_mqtt5, self.send)
+        self.publisher = Publisher(
+            client.outbox, client.suspects, client.denied, client.notices, self.is_mqtt5, self.send
+        )
         self.state = State.CONNECTING
         self.fault: BrokerError | None = None  # why it is closed
         self.resumed = False  # the broker still had our session
@@ -393,7 +397,7 @@ class Connection(asyncio.Protocol):
         elif now - since > 2 * period:
             self._fail(self.publisher.explain_silence())
         elif self.may_send:
-            self.client.suspects.lift_bars()
+            self.publisher.try_denied_again()
             self._write(self._ping())
             self._watchdog = self._loop.call_later(period / 2, self._keep_alive, period, oldest, since)
 

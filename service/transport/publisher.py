@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ..messages import Publications
 from ..notices import Notices
 from ..state.outbox import Outbox
+from .denied import DeniedStates
 from .faults import QUOTA_EXCEEDED, BrokerError, HangUp, reason, with_advice
 from .framing import publish_packets
 from .packets import LARGEST_PACKET, Answer, Property
@@ -21,16 +22,26 @@ _PASSING = 0x80, 0x83, 0x91, QUOTA_EXCEEDED  # refusals that may not be meant fo
 _TRIES = 5
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 5.0  # seconds before a refused output is sent again
 _FORGIVEN = 3600.0  # seconds without a refusal, after which a topic that was given up on is retried again
+_OFFER_EVERY = 6  # chances
 _HANG_UP_TIME = 2.0  # seconds in which a broker would have hung up over a QoS 0 output
 
 
 class Publisher:
-    def __init__(self, outbox: Outbox, suspects: Suspects, notices: Notices, is_mqtt5: bool, send: Callable[[], None]):
+    def __init__(
+        self,
+        outbox: Outbox,
+        suspects: Suspects,
+        denied: DeniedStates,
+        notices: Notices,
+        is_mqtt5: bool,
+        send: Callable[[], None],
+    ):
         """`send` is called when there is more to take after a pause."""
         self.window = self.full_window = 0  # outputs that may await acknowledgement: now, and at best
         self.refusal = ""  # why outputs wait to be sent again
         self.needs_ping = False  # behind what was last taken. Nothing more is given until `proved` is called
-        self._outbox, self._suspects, self._notices = outbox, suspects, notices
+        self._outbox, self._suspects, self._denied, self._notices = outbox, suspects, denied, notices
+        self._chances = 0  # to offer denied states again
         self._is_mqtt5, self._send, self._loop = is_mqtt5, send, asyncio.get_running_loop()
         self._largest, self._highest_qos, self._may_retain = LARGEST_PACKET, 1, True
         self._recent: deque[tuple[float, list[str]]] = deque()  # topics sent at QoS 0, and when
@@ -87,9 +98,18 @@ class Publisher:
             self._refused[answer.number] = answer
         else:
             del self._outbox.in_flight[answer.number]
+            self._denied.keep(self._outbox, number)
             self._deny(self._outbox.topic(number), reason(answer.code, answer))
         if self._refused:
             self._retry_if_all_answered()
+
+    def try_denied_again(self) -> None:
+        """To be called at a steady pace, since the broker's rules may have changed."""
+        self._suspects.lift_bars()
+        self._chances += 1
+        if self._chances % _OFFER_EVERY == 1:
+            self._denied.offer(self._outbox)
+            self._send()
 
     def proved(self) -> None:
         """The broker has read all that was taken, and is still there."""
@@ -125,6 +145,7 @@ class Publisher:
     def _encode(self, packet_ids: list[int], group: Publications) -> memoryview:
         """Leaves out what cannot be sent: a broker would hang up on it, and again on every later attempt."""
         topics, barred = group.topics, self._suspects.barred
+        self._denied.outdate(group)
         if barred:
             group = replace(group, topics=["" if topic in barred else topic for topic in topics])
         if group.retain and not self._may_retain:

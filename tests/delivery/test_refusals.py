@@ -1,6 +1,7 @@
 """A fault of the disk, the store or our rights gives a message that names the cause."""
 
 import resource
+import signal
 import sqlite3
 import subprocess
 import time
@@ -104,6 +105,21 @@ def test_what_an_acl_denies_is_reported(tmp_path, guarded):
         daemon.wait_for_log("silent_subscription 'forbidden/#'")
         assert metric(daemon, 'reason="silent_subscription"') == 1
         assert "right-secret" not in daemon.log + get(daemon, "/metrics")[1]
+
+
+def test_the_latest_denied_state_arrives_once_the_acl_is_mended(tmp_path, guarded):
+    url, config = guarded.url.replace("//", "//planish:right-secret@"), "broker.keep_alive = 1\noutput.retain = true"
+    with (
+        Daemon(tmp_path, url, "--topic", "in/#", config=f"{config}\n{NO_TIMERS}") as daemon,
+        Client(guarded.port, "smooth/#") as client,
+    ):
+        client.publish("in/a", *["1.5"] * 50)
+        wait_until(lambda: metric(daemon, 'reason="publish_denied"') > 50)  # so one has been offered again
+        (tmp_path / "acl").write_text("topic readwrite #\nuser planish\ntopic readwrite #\n")
+        guarded.process.send_signal(signal.SIGHUP)
+        client.outputs("smooth/in/a", 1)
+        time.sleep(3.5)  # long enough for another offer
+        assert [output["seq"] for output in client.outputs("smooth/in/a")] == [50]
 
 
 def test_a_denied_subscription_is_not_ready(tmp_path):
