@@ -30,6 +30,15 @@ def test_a_change_of_unit_changes_only_the_unit(unit, offset, tick, epoch):
     assert converted.sigma / abs(unit) == pytest.approx(plain.sigma, abs=1e-4)
 
 
+@pytest.mark.parametrize("burst", [1, 2, 3])
+def test_rounded_readings_tip_no_decision_in_another_unit(burst):
+    pipeline, t = [{"stage": "auto", "burst": burst}], 60 * np.arange(30)
+    for celsius in np.round(21 + np.random.default_rng(0).normal(0, 0.06, (200, len(t))), 1):
+        assert (smooth(t, 1.8 * celsius + 32, pipeline) - 32) / 1.8 == pytest.approx(
+            smooth(t, celsius, pipeline), abs=1e-4
+        )
+
+
 def test_missing_readings_leave_no_trace():
     t, y = eventful(seed=2)
     missing = np.arange(len(y)) % 9 == 0

@@ -27,6 +27,7 @@ SERIES = np.dtype(
 )
 
 _EARLY_OUTLIER = 9.99  # times the first change
+_NEARER = 0.999  # so that a reading just halfway is on neither side, in any unit
 _LARGEST = np.finfo(float).max
 
 
@@ -63,7 +64,7 @@ def _stands_out(values: Floats, seen: int) -> bool:
 @inline
 def _new_level(series: Record, values: Floats, value: float, course: float) -> int:
     """After a leap, a bit for the reading, and one for the nearest of those held before it if that is on its side."""
-    nearest, bits = 0.999 * abs(value - course), 1  # a reading just halfway is on neither side, in any unit
+    nearest, bits = _NEARER * abs(value - course), 1
     for back in range(1, min(series.held + 1, WINDOW)):
         if abs(value - values[-1 - back]) < nearest:
             nearest, bits = abs(value - values[-1 - back]), 1 << back | 1
@@ -73,7 +74,8 @@ def _new_level(series: Record, values: Floats, value: float, course: float) -> i
 @inline
 def _filter(series: Record, t: float, reading: float, burst: int, net: Record) -> Flag:
     values, course = evidence.window(series.evidence), series.value + series.slope * (t - series.t)
-    if 0 < series.held < burst and series.evidence.seen > 2 and abs(reading - values[-1]) < abs(reading - course):
+    is_alike = abs(reading - values[-1]) < _NEARER * abs(reading - course)
+    if 0 < series.held < burst and series.evidence.seen > 2 and is_alike:
         series.held, series.value = series.held + 1, _on_course(series, values, course)
         return Flag.OUTLIER  # the network sees a burst as one reading
 
