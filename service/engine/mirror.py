@@ -46,7 +46,7 @@ class Reflections(NamedTuple):
 @inline
 def _shown(policy: Record, status: Record, last: Record, output: Record) -> float:
     """A change that nothing will follow soon shows at once, so that it needs no correction."""
-    size = held_by(last.samples, output) / policy.gain
+    size = held_by(policy, last.samples, last.arrivals, output) / policy.gain
     may_settle = math.isnan(policy.settle) and not policy.never_falls
     was_switched = last.was_gone or (status.on_change and output.raw == 0)
     if size and may_settle and (was_switched or is_last_word(last.arrivals, size / 2, status.on_change)):
@@ -61,7 +61,11 @@ def _note_miss(policy: Record, last: Record, output: Record) -> None:
     miss, known = abs(last.settled - last.value), min(last.samples - 2, _MEMORY)
     if policy.period:
         miss = min(miss, abs(policy.period - miss))
-    is_far = miss > (_FAR + _DOUBT / known) * last.usual_miss if known > 0 else held_by(last.samples, output) > 0
+    is_far = (
+        miss > (_FAR + _DOUBT / known) * last.usual_miss
+        if known > 0
+        else held_by(policy, last.samples, last.arrivals, output) > 0
+    )
     is_dip = policy.never_falls and last.settled < last.value
     last.is_owed = miss > 0 and (is_far or policy.is_rate) and not is_dip and policy.settle != np.inf
     if known >= 0 and output.flag != Flag.OUTLIER:

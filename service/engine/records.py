@@ -101,6 +101,7 @@ SERIES = np.dtype(
         # How often it speaks.
         ("arrivals", PACE),
         ("news", PACE),  # behind a cache: only the messages that changed the reading
+        ("wakings", "f4", (3,)),  # behind a cache: how long its latest runs of messages took, newest first
         ("longest_gap", "f8"),
         # The last output.
         ("published", "?"),

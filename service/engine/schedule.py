@@ -13,6 +13,8 @@ _STRAYS = 0.1  # the chance that it is of any other length, as around an outage
 _BY_CHANCE = 0.65  # with no schedule, the probability density of a gap's logarithm
 _PROOF = 1.0  # the log odds from which a schedule is believed
 OFTEN = 110.0  # seconds; a device with shorter gaps speaks again before a change must be shown
+ONE_WAKING = 30.0  # seconds between the messages that a device sends when it wakes, at most
+_WAKING_JITTER = 0.1  # periods
 _LEEWAY = 0.25  # seconds by which even the most punctual sensor may be early
 
 
@@ -32,16 +34,20 @@ def is_quiet(pace: Record, back: int, size: float) -> bool:
 
 
 @kernel
-def period_if_due(pace: Record, size: float, unseen: float) -> float:
+def period_if_due(pace: Record, size: float, unseen: float, loosest: float) -> float:
     """The sensor's period, if it keeps a schedule and its last jump by `size` came on it or late; else 0.
 
     A gap may hold `unseen` periods whose messages are not in `pace`, so only beyond those does it count as late.
+    A schedule is not believed if it lets a message be early by over `loosest` periods.
     """
     back = last_jump(pace, size)
     if _only_switches(pace, back, size):
         return 0.0
+    of_wakings = _period_of_wakings(pace, size)
+    if of_wakings:
+        return of_wakings
     period, leeway = _likeliest_schedule(pace, back, size)
-    if not period:
+    if not period or leeway > loosest * period + _LEEWAY:
         return 0.0
     gaps = pace.gaps[back : pace.count]
     if abs(gaps[0] - period * max(np.rint(gaps[0] / period), 1)) <= leeway:
@@ -58,6 +64,28 @@ def _only_switches(pace: Record, back: int, size: float) -> bool:
     for i in range(back + 1, pace.count):
         switches += abs(pace.changes[i]) >= size and pace.changes[i] * pace.changes[i - 1] < 0
     return bool(4 * switches > 3 * (pace.count - back - 1))
+
+
+@inline
+def _waking(pace: Record, back: int) -> tuple[float, int]:
+    """The seconds of the run of messages that ended `back` arrivals ago, and the place of the gap before it."""
+    length = 0.0
+    while back < pace.count and pace.gaps[back] <= ONE_WAKING:
+        length, back = length + pace.gaps[back], back + 1
+    return length, back
+
+
+@kernel
+def _period_of_wakings(pace: Record, size: float) -> float:
+    """Of a sensor that sends a few readings each time it wakes, if the newest is one of those; else 0."""
+    length, sleep = _waking(pace, 0)
+    last_length, last_sleep = _waking(pace, sleep + 1)
+    first_length, _ = _waking(pace, last_sleep + 1)
+    if last_sleep >= pace.count or not is_quiet(pace, last_sleep - 1, size):
+        return 0.0
+    period, before = last_length + pace.gaps[sleep], first_length + pace.gaps[last_sleep]
+    is_within = 0 < length <= min(2 * min(last_length, first_length), period / 4)
+    return float(period) if is_within and abs(period - before) < _WAKING_JITTER * period else 0.0
 
 
 @inline

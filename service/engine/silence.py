@@ -8,14 +8,14 @@ from ..jit import Ints, Record, Records, inline, kernel
 from ..pipeline.stage import SAMPLE, Flag
 from .pace import BURST, is_always_fast, note_arrival
 from .records import Presence
-from .schedule import OFTEN, is_quiet, last_jump, period_if_due
+from .schedule import OFTEN, ONE_WAKING, is_quiet, last_jump, period_if_due
 
 _INTERVALS_TO_SETTLE = 5
 _FIRST_SETTLE = 10.0  # seconds, while a lone sample gives no interval
 _SOONEST_NEWS = 10.0  # seconds for which a device that is mostly quiet may take a reported change back
 _LATEST_NEWS = 65.0  # the same if it has shown no short gaps: few devices look at their sensor less than once a minute
 _LONGEST_HOLD = 118.0  # seconds, so that a reported change shows within two minutes
-_ONE_WAKING = 30.0  # seconds within which a device behind a cache reports all its attributes
+_BLURRED = 0.25  # periods; among all fields' messages, a looser schedule is only several timers mixed
 _INTERVALS_TO_EXPIRE = 20
 _SAMPLES_TO_EXPIRE = 8
 _SOONEST_EXPIRY = 15 * 60.0
@@ -49,6 +49,19 @@ def is_cached_copy(policy: Record, status: Record, series: Record, value: float,
 
 
 @inline
+def _note_waking(status: Record, series: Record, change: float, arrival: float) -> None:
+    """A device behind a cache reports its fields one by one. A change within their usual time is on its beat."""
+    pace, wakings = series.arrivals, series.wakings
+    since = arrival - (pace.arrival or series.arrival)
+    is_usual = since <= 1.25 * min(wakings[1], wakings[2]) + status.repeat_window and not pace.changes[0]
+    if since > ONE_WAKING or (change and not (is_usual and pace.count)):
+        note_arrival(pace, since, arrival, change)
+        wakings[0], wakings[1], wakings[2] = 0, wakings[0], wakings[1]
+    else:
+        wakings[0], pace.changes[0] = since, change or pace.changes[0]
+
+
+@inline
 def note_message(status: Record, series: Record, change: float, arrival: float, now: float) -> None:
     """Learn the pace from a sample or a cached copy, which came at `arrival`, or `now` in listening time."""
     if not series.samples or status.presence == Presence.UNKNOWN:  # a retained message may be of any age
@@ -59,8 +72,7 @@ def note_message(status: Record, series: Record, change: float, arrival: float, 
     if not status.cached:
         note_arrival(series.arrivals, arrival - series.arrival, arrival, change)
         return
-    if change or arrival - series.arrivals.arrival > _ONE_WAKING:
-        note_arrival(series.arrivals, arrival - (series.arrivals.arrival or series.arrival), arrival, change)
+    _note_waking(status, series, change, arrival)
     if change:
         note_arrival(series.news, arrival - (series.news.arrival or series.arrival), arrival, change)
 
@@ -89,7 +101,7 @@ def is_last_word(pace: Record, size: float, on_change: bool) -> bool:
     """Whether the newest reading, a jump by `size`, is a report of change that nothing need follow soon."""
     if not pace.count or is_always_fast(pace) or last_jump(pace, size):
         return False
-    period, gap = period_if_due(pace, size, 0.0), float(pace.gaps[0])
+    period, gap = period_if_due(pace, size, 0.0, 1.0), float(pace.gaps[0])
     if on_change:  # such a device is never merely late
         return gap > 1.5 * period
     return not period and (gap >= OFTEN or not _speaks_often(pace, 0, size))
@@ -113,11 +125,17 @@ def _time_to_take_back(pace: Record, size: float) -> float:
 
 
 @inline
-def held_by(samples: int, output: Record) -> float:
-    """A second reading cannot be judged yet, and has no flag. It counts as held if it leaps from or to about 0."""
+def held_by(policy: Record, samples: int, pace: Record, output: Record) -> float:
+    """How far the output stayed from a reading that the filters held back, with or without a flag; else 0.
+
+    A second reading cannot be judged yet, and counts if it leaps from or to about 0. A slow sensor's later ones count
+    if they were averaged away, as the switches of a load would be by a filter that takes them for noise.
+    """
     distance: float = abs(output.unfiltered - output.value)
-    switched = samples == 2 and distance > 0.9 * max(abs(output.unfiltered), abs(output.value))
-    return distance if output.flag == Flag.OUTLIER or switched else 0.0
+    is_slow = _INTERVALS_TO_SETTLE * pace.interval > _LONGEST_HOLD and not policy.is_rate
+    share = 0.9 if samples == 2 else 0.1 if is_slow else np.inf
+    is_far = distance > share * max(abs(output.unfiltered), abs(output.value))
+    return distance if output.flag == Flag.OUTLIER or is_far else 0.0
 
 
 @kernel
@@ -130,7 +148,9 @@ def time_held_readings(
     """
     policy, earliest = policies[0], np.inf
     for output in outputs:
-        all_series[output.row].held_by = held_by(all_series[output.row].samples, output)
+        series = all_series[output.row]
+        pace = series.news if statuses[output.row].cached else series.arrivals  # which later copies leave alone
+        series.held_by = held_by(policy, series.samples, pace, output)
     if not math.isnan(policy.settle) or policy.never_falls:
         return earliest
     for row in rows:
@@ -144,9 +164,11 @@ def time_held_readings(
                 # The schedule may show among all messages, where other fields' reports blur it, or only among those
                 # with news, where it lacks every heartbeat that repeated the reading.
                 pace = series.news
-                period = max(period_if_due(series.arrivals, size, 1.0), period_if_due(pace, size, np.inf))
+                period = max(
+                    period_if_due(series.arrivals, size, 1.0, _BLURRED), period_if_due(pace, size, np.inf, 1.0)
+                )
             else:
-                pace, period = series.arrivals, period_if_due(series.arrivals, size, 0.0)
+                pace, period = series.arrivals, period_if_due(series.arrivals, size, 0.0, 1.0)
             wait = _INTERVALS_TO_SETTLE * period if period else _time_to_take_back(pace, size)
             status.settle_at = min(series.sampled + max(wait, policy.min_interval), status.expire_at)
             earliest = min(earliest, status.settle_at)

@@ -78,6 +78,28 @@ def test_with_the_default_pipeline_a_kettle_shows_its_boils():
     assert missed(play(on_change(rng, edges, 300), pipeline="auto"), edges) == 0
 
 
+@pytest.mark.parametrize("running", [None, 300, 600])
+def test_a_load_shows_that_it_is_off_even_through_a_filter_that_averages_its_switches(running):
+    rng = np.random.default_rng(3)
+    edges = switches(rng, 25, (700, 2400), (3000, 9000))
+    rig = Watched("heater/power", pipeline="spline").play("heater/power", on_change(rng, edges, running=running))
+    rig.wait(200)
+    assert [rig.shown_at(edge + 120) for edge in edges[1::2]] == [0] * 25
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("count", "spacing"), [(2, 1), (3, 2), (5, 1), (3, 10)])
+def test_a_sensor_that_sends_a_few_readings_when_it_wakes_keeps_a_schedule(count, spacing, seed):
+    rng = np.random.default_rng(seed)
+    times = (300 * np.arange(40.0)[:, None] + rng.normal(0, 0.2, (40, 1)) + spacing * np.arange(count)).ravel()
+    values = rng.normal(21, 0.05, len(times))
+    values[5 * count - 1 : -count : 4 * count] = SPIKE
+    rig = play(zip(times.tolist(), values.tolist(), strict=True))
+    assert not rig.spikes()
+    rig.play("a", [(times[-1] + 100, 21.0), (times[-1] + 101, SPIKE)]).wait(120)
+    assert rig.log[-1]["value"] == SPIKE
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_a_change_shows_from_a_sensor_with_no_schedule(seed):
     rng = np.random.default_rng(seed)
@@ -157,6 +179,23 @@ def test_a_cached_copy_confirms_nothing(period, humidity, settle):
     rig.play(STUDY, bridged(temperatures, reports[humidity].tolist()))
     assert sum(output["raw"] == SPIKE for output in rig.log) == len(spikes)
     assert not rig.spikes()
+
+
+@pytest.mark.parametrize("lead", [0.5, 5, 20])
+def test_a_spike_is_on_schedule_if_other_fields_always_come_first(lead):
+    times = 300 * np.arange(1, 201.0) + np.random.default_rng(8).normal(0, 0.2, 200)
+    values = np.round(42 + 2 * np.sin(times / 13750)) / 2
+    values[20:190:13] = SPIKE
+    messages = bridged(zip(times.tolist(), values.tolist(), strict=True), (times - lead)[1:].tolist())
+    assert not Watched(f"{STUDY}/temperature", pipeline=[Wary()]).play(STUDY, messages).spikes()
+
+
+def test_the_timers_of_two_fields_are_not_taken_for_one_loose_schedule():
+    beats = [(300.0 * beat, 0.0) for beat in range(20)]
+    messages = bridged([*beats, (5790.0, 2000.0)], np.arange(137.0, 5700, 600).tolist())
+    rig = Watched(f"{STUDY}/temperature", pipeline=[Wary()]).play(STUDY, messages)
+    rig.wait(120)
+    assert rig.log[-1]["value"] == 2000
 
 
 @pytest.mark.parametrize("settle", ["auto", "never"])
