@@ -1,6 +1,7 @@
 """The receiver's recorder. Where a daemon runs its engine and journals the result, this journals the input."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -8,6 +9,7 @@ from functools import partial
 from io import BytesIO
 from itertools import compress
 from typing import Any
+from zlib import crc32
 
 import msgspec
 from nats.js.api import Header
@@ -25,13 +27,16 @@ from ..state.outbox import Outbox
 from ..state.receipts import Receipts, digests
 from ..state.store import Run
 from ..status import Status
-from .entries import Entry, Parts, cut_up, extend
+from .entries import Entry, Event, cut_up, extend
 from .feed import Stored
 from .layout import Layout
 from .link import Link, Superseded
 from .names import NONE_SETTLED, Names
 from .routing import Router, split
+from .shared_settings import pack
 from .streams import JOURNAL
+
+log = logging.getLogger("planish")
 
 _TICK = 0.25  # seconds
 _GRACE = 2.0  # seconds after connecting, for the backlog to arrive
@@ -86,7 +91,8 @@ class Appender:
         self._layout, self._notices, self._status, self._hidden = layout, notices, status, handover.hidden
         self._router, self._clock = self._new_router(), ClockWatch()
         self._counts = list(last.counts) if last else [0] * layout.partitions
-        self._events: list[Timer | Parts] = []
+        self._unwritten_settings, self._checksum = pack(settings), last.settings if last else 0
+        self._events: list[Event] = []
         self._batch, self._homes = Batch(), list[int]()  # the messages after those events
         self._tick = 0.0  # when one fell due among them
         self._bytes, self._most_bytes = 0, min(_MOST_UNWRITTEN, link.settings.stream_bytes // 8)
@@ -114,6 +120,8 @@ class Appender:
 
     def record(self, event: Batch | Timer, packet_ids: Sequence[int] = (), repeats: Receipt | None = None) -> None:
         """`repeats` came with it, and were left out."""
+        if self._unwritten_settings:
+            self._write_settings()
         event = self._clock.follow(event, self.engine.resume)
         if isinstance(event, Timer):
             # An engine's next timer is not in its snapshot, so a replay is exact only if every engine gets every tick.
@@ -139,9 +147,9 @@ class Appender:
         self.mark()
 
     async def reconfigure(self, settings: EngineSettings) -> None:
-        next_timer = self.engine.next_timer
+        next_timer, packed = self.engine.next_timer, pack(settings)
         self.engine.reconfigure(settings)
-        self.engine.next_timer, self._router = next_timer, self._new_router()
+        self.engine.next_timer, self._router, self._unwritten_settings = next_timer, self._new_router(), packed
 
     def remember(self, **changes: Any) -> None:
         self.run = msgspec.structs.replace(self.run, **changes)
@@ -154,6 +162,14 @@ class Appender:
 
     def _new_router(self) -> Router:
         return Router(self._layout, self.engine, self.names, self._hidden, self._notices)
+
+    def _write_settings(self) -> None:
+        """Not until an event needs them: partitions may skip the empty entries that fill a gap in the journal."""
+        self._close_batch()
+        self._events.append(packed := self._unwritten_settings)
+        if self._checksum not in (0, crc32(packed)):
+            log.info("the cluster's settings change to those of this worker, which receives")
+        self._unwritten_settings, self._checksum = b"", crc32(packed)
 
     def _close_batch(self) -> None:
         """A tick waits until here, or it would cut every partition's batch in two."""
@@ -169,7 +185,7 @@ class Appender:
         handover = Handover(self.run, self.progress, list(receipts.unconfirmed), receipts.awaited, self._hidden)
         fault, packed = self._status.broker_fault or self._status.lag_fault, msgspec.msgpack.encode(handover)
         turns_dots, names = self.engine.turns_dots, self.names.packed()
-        return Entry(time.time(), events, self._counts, fault, turns_dots, msgspec.Raw(packed), names)
+        return Entry(time.time(), events, self._counts, fault, turns_dots, msgspec.Raw(packed), names, self._checksum)
 
 
 class Writer:

@@ -1,4 +1,4 @@
-"""The cluster's journal: input and timers in one order, which alone decides every output."""
+"""The cluster's journal: input, timers and settings in one order, which alone decides every output."""
 
 import struct
 
@@ -12,6 +12,7 @@ from .names import NONE_SETTLED
 EVERY = -1  # in place of a partition's number
 
 Parts = dict[int, msgspec.Raw]  # a packed batch for each partition, so that a worker unpacks only its own
+Event = Timer | Parts | bytes  # or packed settings, under which all that follows is read
 
 _HEAD = struct.Struct("<HH")  # the format; and in an entry's last piece how many it has, otherwise 0
 
@@ -20,12 +21,13 @@ class Entry(msgspec.Struct):
     """It is stored with the receipts for its messages, in one step, so that each counts exactly once."""
 
     now: float
-    events: list[Timer | Parts]
+    events: list[Event]
     counts: list[int]  # the messages that each partition has ever been given
     fault: str  # why the receiver is not ready
     turns_dots: bool  # the broker delivers them as slashes
     handover: msgspec.Raw  # for the next receiver
     names: msgspec.Raw = NONE_SETTLED  # those that several partitions want
+    settings: int = 0  # the checksum of those in force after it
 
 
 _decoder = msgspec.msgpack.Decoder(Entry)

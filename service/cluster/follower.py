@@ -9,82 +9,89 @@ from ..engine import Engine, EngineSettings
 from ..engine.naming import status_topic
 from ..messages import Batch, Publications, Timer
 from ..notices import Notices
-from ..state.recorder import pack
-from ..state.startup import earlier_settings
-from ..state.store import Run
 from ..transport.bulk import BATCH
+from . import names, shared_settings
 from .entries import EVERY, extend
 from .feed import Stored
 from .layout import Layout
-from .names import NONE_SETTLED, unpack
-from .store import JobStore, Record
+from .store import JobStore
+
+Call = Batch | Timer | bytes  # or packed settings
 
 _decoder = msgspec.msgpack.Decoder(Batch)
 
 
 class Follower:
-    """It starts under the settings of its snapshot, so that a replay gives what was published."""
+    """Its settings come from its snapshot and the journal, never from its worker, so a replay is exact."""
 
-    def __init__(self, number: int, record: Record, layout: Layout, settings: EngineSettings, notices: Notices) -> None:
-        self.number, self.position = number, record.saved
-        self.packed_settings, self._layout = record.settings, layout
-        if self.packed_settings and self.packed_settings != pack(settings):
-            earlier = earlier_settings(Run(settings=self.packed_settings), settings)
-            settings = earlier.model_copy(update={"profiles": settings.profiles})
-        self.engine = Engine(self._share_of(settings), notices, status_topic(layout.client_id))
-        self.engine.reader.is_foreign = self._is_foreign
+    def __init__(self, number: int, layout: Layout, notices: Notices) -> None:
+        self.number, self.position, self._layout = number, 0, layout
+        self.settings = b""  # packed; the journal gives some before any other call
+        self.engine = Engine(EngineSettings(), notices, status_topic(layout.client_id))
         self._now = 0.0  # of the engine's latest call
-        self._names = NONE_SETTLED  # as the engine was last told
+        self._names, self._turns_dots = names.NONE_SETTLED, False  # as the engine was last told
 
     async def restore(self, store: JobStore) -> None:
+        self.position = store.record.saved
+        self.adopt(store.record.settings)
         await store.restore(self.engine)
         self._now = self.engine.next_timer if store.record.chunks else 0.0
 
-    def calls(self, entries: Iterable[Stored]) -> Iterator[Batch | Timer]:
-        """Its own messages and the shared ones, joined into batches, and the timers between them."""
+    def calls(self, entries: Iterable[Stored]) -> Iterator[Call]:
+        """Its own messages and the shared ones, joined into batches, and the other events between them.
+
+        Each must be handled before the next is asked for.
+        """
         batch = Batch()
         for _, entry, *_ in entries:
+            if entry.turns_dots and not self._turns_dots:
+                self._turns_dots = True
+                self.engine.announce_dots_as_slashes()
             if entry.names != self._names:
                 yield from filter(None, [batch])
                 batch, self._names = Batch(), entry.names.copy()
-                self._cede({name for name, home in unpack(entry.names).items() if home != self.number})
+                self._cede()
+                self.announce_anew()
             for event in entry.events:
-                if batch and (isinstance(event, Timer) or len(batch) >= BATCH):
+                if batch and (not isinstance(event, dict) or len(batch) >= BATCH):
                     yield batch
                     batch = Batch()
-                if isinstance(event, Timer):
+                if not isinstance(event, dict):
                     yield event
                 elif packed := event.get(self.number) or event.get(EVERY):
                     extend(batch, _decoder.decode(packed))
         if batch:
             yield batch
 
-    def handle(self, event: Batch | Timer, publish: bool) -> list[Publications]:
-        self._now = event.now if isinstance(event, Timer) else event.arrivals[-1]
-        return self.engine.handle(event, publish)
+    def handle(self, call: Call, publish: bool) -> list[Publications]:
+        if isinstance(call, bytes):
+            return self.adopt(call)
+        self._now = call.now if isinstance(call, Timer) else call.arrivals[-1]
+        return self.engine.handle(call, publish)
 
-    def adopt(self, settings: EngineSettings) -> list[Publications]:
-        """Returns what these settings would not have carried on."""
-        self.packed_settings, settings = pack(settings), self._share_of(settings)
-        outputs = self.engine.let_out(settings)
-        self.engine.reconfigure(settings)
-        self.engine.reader.is_foreign, self._names = self._is_foreign, NONE_SETTLED
+    def adopt(self, packed: bytes) -> list[Publications]:
+        """Returns what these settings would not have carried on. No snapshot may be under way."""
+        if packed == self.settings:
+            return []
+        whole = shared_settings.unpack(packed)
+        share = whole.model_copy(update={"history_bytes": whole.history_bytes // self._layout.partitions})
+        outputs = self.engine.let_out(share)
+        self.engine.reconfigure(share)
+        self.engine.reader.is_foreign = self._is_foreign
+        self.settings, self._turns_dots = packed, False  # discovery may have been off
+        self._cede()
         return outputs
 
     def announce_anew(self) -> None:
         """What was about to be announced to Home Assistant is in no snapshot. No time has been missed."""
         self.engine.resume(self._now)
 
-    def _cede(self, names: set[str]) -> None:
+    def _cede(self) -> None:
         """A series on another partition's topic starts again with a suffix. The retained messages there stay."""
         directory = self.engine.directory
-        directory.elsewhere = names
-        if lost := [directory.numbers[name] for name in names & directory.numbers.keys()]:
+        directory.elsewhere = {name for name, home in names.unpack(self._names).items() if home != self.number}
+        if lost := [directory.numbers[name] for name in directory.numbers.keys() & directory.elsewhere]:
             directory.evict(np.array(lost))  # between two calls, so nothing is published
-        self.announce_anew()
-
-    def _share_of(self, settings: EngineSettings) -> EngineSettings:
-        return settings.model_copy(update={"history_bytes": settings.history_bytes // self._layout.partitions})
 
     def _is_foreign(self, topic: str) -> bool:
         return self._layout.partition_of(topic) != self.number

@@ -44,7 +44,7 @@ async def _forget(job: Forgetting, link: Link, layout: Layout, settings: Setting
     await feed.find_end()
 
     async def as_delivered(store: JobStore) -> Follower:
-        follower = Follower(store.job, store.record, layout, settings, Notices())
+        follower = Follower(store.job, layout, Notices())
         await follower.restore(store)
         for position in range(store.record.saved + 1, store.record.delivered + 1):
             if stored := await feed.at(position):
@@ -68,8 +68,9 @@ async def _forget(job: Forgetting, link: Link, layout: Layout, settings: Setting
     appender = Appender(link, layout, settings, Notices(), Status(), last)
     for store in affected:
         await store.take(_OWNER)
-        job.remove_from(engine := (await as_delivered(store)).engine)
-        await store.commit(await store.upload(engine), store.record.delivered, store.record.settings)
+        follower = await as_delivered(store)
+        job.remove_from(engine := follower.engine)
+        await store.commit(await store.upload(engine), store.record.delivered, follower.settings)
         await store.write(owner="")
         sources = map(engine.directory.source, engine.directory.numbers.values())
         appender.names.release(store.job, {*engine.directory.numbers, *map(engine.reader.inspector.quantity, sources)})

@@ -6,8 +6,6 @@ from collections import deque
 from contextlib import suppress
 
 from ..messages import Batch, Publications
-from ..settings import Settings
-from ..state.recorder import pack
 from ..transport.connection import Connection
 from .context import Context
 from .entries import Entry
@@ -24,15 +22,13 @@ class Partition:
     def __init__(self, context: Context, store: JobStore, connection: Connection, delivered: int) -> None:
         """`delivered` may be later than the record says."""
         self.leaving = asyncio.Event()
-        self._follower = Follower(store.job, store.record, context.layout, context.settings, context.notices)
+        self._follower = Follower(store.job, context.layout, context.notices)
         self.engine = self._follower.engine
         self.entry: Entry | None = None  # the latest that it has passed
         self._context, self._store, self._connection = context, store, connection
         self._delivered = self._replayed = max(delivered, store.record.delivered)
         self._owed: deque[tuple[int, int]] = deque()  # positions that had outputs, with the outbox's count after each
-        self._settings: Settings | None = None  # in force, once the replay is over
-        self._turns_dots = False
-        self._between_entries = asyncio.Lock()
+        self._between_entries, self._uploading = asyncio.Lock(), asyncio.Lock()
         self._unsaved_messages = self._unsaved_bytes = 0
         self._saved_at = time.monotonic()
 
@@ -43,8 +39,14 @@ class Partition:
             self._delivered = self._owed.popleft()[0]
         return self._delivered
 
+    @property
+    def settings(self) -> bytes:
+        """Those in force, packed."""
+        return self._follower.settings
+
     async def run(self) -> None:
         """Until it has been handed back, after `leaving` is set."""
+        await self._context.compiler.prepare(self._store.record.settings)
         async with self._context.transfer:
             await self._follower.restore(self._store)
         async with asyncio.TaskGroup() as group:
@@ -57,34 +59,28 @@ class Partition:
         await self._store.write(owner="")
 
     async def _follow(self) -> None:
+        is_replaying = True
         async for entries in self._context.feed.read(self._follower.position):
+            # First, so that settings which cannot be read do not end a pass midway, whose outputs would come again.
+            for settings in (event for stored in entries for event in stored.entry.events if isinstance(event, bytes)):
+                await self._context.compiler.prepare(settings)
             replayed = [stored for stored in entries if stored.position <= self._replayed]
             if replayed:
                 await self._pass(replayed, publish=False)
             if new := entries[len(replayed) :]:
-                if self._settings is not self._context.settings:
-                    await self._adopt(self._context.settings)
+                if is_replaying:
+                    is_replaying = False
+                    self._follower.announce_anew()
                 await self._pass(new, publish=True)
-
-    async def _adopt(self, settings: Settings) -> None:
-        """Other settings count from a snapshot on, so that a replay meets only one set."""
-        follower, is_reload = self._follower, self._settings is not None
-        self._settings = settings
-        if is_reload or follower.packed_settings != pack(settings):
-            async with self._context.transfer:
-                self._publish(follower.adopt(settings))
-                self._turns_dots = False  # discovery may have been off
-                await self._save()
-        follower.announce_anew()
 
     async def _pass(self, entries: list[Stored], publish: bool) -> None:
         context, follower, connection = self._context, self._follower, self._connection
         async with self._between_entries:
-            if entries[-1].entry.turns_dots and not self._turns_dots:
-                self._turns_dots = True
-                self.engine.announce_dots_as_slashes()
             added = 0
             for event in follower.calls(entries):
+                if isinstance(event, bytes):
+                    async with self._uploading:  # the next cannot start before this pass ends
+                        pass
                 async with context.turn:
                     while connection.congested or connection.fault:
                         await connection.wait()
@@ -137,8 +133,9 @@ class Partition:
         async with self._between_entries:
             self._unsaved_messages, self._unsaved_bytes, self._saved_at = 0, 0, time.monotonic()
         # Nothing is awaited between the lock and the snapshot's start, so the position and the state agree.
-        position, settings, added = follower.position, follower.packed_settings, outbox.added
-        chunks = await self._store.upload(self.engine)
+        position, settings, added = follower.position, follower.settings, outbox.added
+        async with self._uploading:
+            chunks = await self._store.upload(self.engine)
         while outbox.delivered < added:
             await self._connection.wait(0.05)
         await self._store.commit(chunks, position, settings)

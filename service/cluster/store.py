@@ -31,7 +31,7 @@ class Record(msgspec.Struct, frozen=True):
     delivered: int = 0  # the journal's position up to which the broker has all outputs
     saved: int = 0  # that of the snapshot
     chunks: tuple[int, ...] = ()  # where the snapshot lies in the stream of snapshots
-    settings: bytes = b""  # in force since the snapshot
+    settings: bytes = b""  # in force at the snapshot
 
 
 class JobStore:

@@ -23,7 +23,6 @@ from ..messages import Batch, Timer
 from ..notices import Fatal, Notices
 from ..settings import Settings
 from ..state.format1_engine import counting_as_then, translate
-from ..state.recorder import pack
 from ..status import Status
 from ..transport.bulk import BATCH
 from ..transport.client import connect
@@ -35,6 +34,7 @@ from .appender import Appender
 from .follower import Follower
 from .layout import Layout
 from .link import Link
+from .shared_settings import pack
 from .store import JobStore, Record
 
 log = logging.getLogger("planish")
@@ -133,9 +133,10 @@ class _Sorter:
         header = msgspec.msgpack.encode(Header(self._now, 0.0, self._learnt.remember(), self._born, []))
         for number, slices in enumerate(self._slices):
             await (store := JobStore(link, await streams.records(link), number)).read()
-            engine = Follower(number, store.record, self._layout, self._settings, Notices()).engine
-            engine.restore([header, *map(lz4.block.decompress, slices)])
-            await store.commit(await store.upload(engine), 0, pack(self._settings))
+            follower = Follower(number, self._layout, Notices())
+            follower.adopt(pack(self._settings))
+            follower.engine.restore([header, *map(lz4.block.decompress, slices)])
+            await store.commit(await store.upload(follower.engine), 0, follower.settings)
 
 
 async def _wait_for_old_workers(link: Link) -> None:

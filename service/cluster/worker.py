@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import random
 import secrets
 import time
@@ -9,6 +10,7 @@ from collections import Counter
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
+from zlib import crc32
 
 from ..engine import Engine
 from ..engine.view import View
@@ -31,6 +33,7 @@ from .lease import Lease, holders
 from .link import FAULTS, Link, Superseded, connect, explained
 from .partition import Partition
 from .receiver import Receiver
+from .shared_settings import pack, unpack, with_profiles_read
 from .store import RECEIVER, JobStore
 
 log = logging.getLogger("planish")
@@ -38,6 +41,7 @@ log = logging.getLogger("planish")
 _ROUND = 0.5  # seconds
 _FAREWELL = 4.0  # seconds for each step of leaving; a partition that misses it is replayed from an earlier snapshot
 _UNHEARD = 5.0  # seconds without an entry, though a receiver writes several a second
+_DIFFERING = 3.0  # seconds for which settings may differ unreported, as they do while every file is being changed
 
 
 class _Job(NamedTuple):
@@ -48,6 +52,7 @@ class _Job(NamedTuple):
 async def serve(settings: Settings, reloader: Reloader) -> None:
     """Until cancelled, whereupon it saves its partitions and hands its jobs back."""
     reloader.listen()
+    settings = with_profiles_read(settings)
     notices, status, engines = Notices(), Status(settings.broker.address), dict[int, Engine]()
     totals = Engine(settings, notices, "")  # has no series, and keeps the counts of the engines that have left
     warm_up(totals)
@@ -82,6 +87,8 @@ class Worker:
         self._jobs: dict[int, _Job] = {}
         self._delivered = Counter[int]()  # positions, for partitions that were here before
         self._balanced: tuple[list[str], set[int]] | None = None  # workers and our jobs, when last in balance
+        self._own_settings = self._shown_settings = crc32(pack(context.settings))  # checksums
+        self._report_at = time.monotonic() + _DIFFERING  # unless the cluster's settings are ours by then
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         context.status.client_id, context.status.lags = self._client.id, [None] * context.layout.partitions
 
@@ -101,9 +108,9 @@ class Worker:
                 await asyncio.wait_for(self._lease.give_up(), _FAREWELL / 4)
 
     async def reload(self, settings: Settings) -> None:
-        """Each partition takes them at its next entry."""
-        self._context.settings = settings
-        self._totals.reconfigure(settings)
+        """They count for the whole cluster, while this worker receives."""
+        self._context.settings = settings = with_profiles_read(settings)
+        self._own_settings, self._report_at = crc32(pack(settings)), time.monotonic() + _DIFFERING
         if (job := self._jobs.get(RECEIVER)) and isinstance(job.role, Receiver) and job.role.daemon:
             await job.role.daemon.reload(settings)
 
@@ -132,6 +139,7 @@ class Worker:
         while True:
             if time.monotonic() >= due:
                 self._update_status()
+                self._mind_settings()
                 due = time.monotonic() + _ROUND
             await asyncio.sleep(_ROUND / 10)
             if connection.fault:
@@ -243,6 +251,22 @@ class Worker:
             status.broker_fault = fault
         elif status.broker_fault:
             self._reconnector.ready(f"through the cluster {settings.cluster.name}, as {self._client.id}")
+
+    def _mind_settings(self) -> None:
+        """The page shows the cluster's, and a notice says if a failover to this worker would change them."""
+        if not (in_force := self._context.feed.latest and self._context.feed.latest.settings):
+            return
+        for role, _ in self._jobs.values():
+            if in_force != self._shown_settings and isinstance(role, Partition) and crc32(role.settings) == in_force:
+                self._totals.reconfigure(unpack(role.settings))
+                self._shown_settings = in_force
+        if in_force == self._own_settings:
+            self._context.notices.withdraw("settings_differ")
+            self._report_at = time.monotonic() + _DIFFERING
+        elif time.monotonic() > self._report_at:
+            why = "the cluster runs under the receiver's settings, and would change to this worker's if it took over"
+            self._context.notices.refuse("settings_differ", "", f"{why}: give every worker the same")
+            self._report_at = math.inf
 
     def _client_id(self, worker: str) -> str:
         return f"{self._context.layout.client_id}-{worker}"

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
@@ -75,23 +75,45 @@ class Match(NamedTuple):
 _NO_MATCH = Match(GENERIC)
 
 
+class ProfileFile(NamedTuple):
+    """One that has been read. It can stand in for a folder, on a machine that lacks it."""
+
+    path: Path
+    text: str
+
+
+def profile_files(places: Iterable[Path | ProfileFile]) -> list[ProfileFile]:
+    """The first of each name."""
+    files: dict[str, ProfileFile] = {}
+    for place in places:
+        if isinstance(place, ProfileFile):
+            files.setdefault(place.path.stem, place)
+        elif not Path(place).is_dir():
+            raise Fatal(f"profiles: {place} is not a folder")
+        else:
+            paths = sorted(Path(place).glob("*.toml"))
+            files |= {path.stem: _read(path) for path in paths if path.stem not in files}
+    return list(files.values())
+
+
+def _read(path: Path) -> ProfileFile:
+    try:
+        return ProfileFile(path, path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise Fatal(f"profile {path}: {error}") from None
+
+
 class Profiles:
-    def __init__(self, folders: Sequence[Path]) -> None:
+    def __init__(self, folders: Sequence[Path | ProfileFile]) -> None:
         """The user's profiles come first, and replace built-in ones of the same name. Fatal names a faulty one."""
-        paths: dict[str, Path] = {}
-        for folder in (*map(Path, folders), _BUILT_IN):
-            if not folder.is_dir():
-                raise Fatal(f"profiles: {folder} is not a folder")
-            for path in sorted(folder.glob("*.toml")):
-                paths.setdefault(path.stem, path)
         self._patterns: list[tuple[re.Pattern[str], Profile, Role | None]] = []
         self._by_level: defaultdict[str, list[int]] = defaultdict(list)  # spares a new topic most of the patterns
         self._signs: list[tuple[list[list[str]], Profile]] = []
         self.by_name: dict[str, Profile] = {}
-        for path in paths.values():
+        for path, text in profile_files([*folders, _BUILT_IN]):
             try:
-                self._add(msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")) | {"name": path.stem}, Profile))
-            except (OSError, ValueError, re.error) as error:
+                self._add(msgspec.convert(tomllib.loads(text) | {"name": path.stem}, Profile))
+            except (ValueError, re.error) as error:
                 raise Fatal(f"profile {path}: {error}") from None
         self._first_signs = {signs[0][0] for signs, _ in self._signs}
 

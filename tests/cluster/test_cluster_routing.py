@@ -27,7 +27,7 @@ from planish.cluster.follower import Follower  # isort: skip
 from planish.cluster.layout import Layout  # isort: skip
 from planish.cluster.names import NONE_SETTLED, Names  # isort: skip
 from planish.cluster.routing import Router, split  # isort: skip
-from planish.cluster.store import Record  # isort: skip
+from planish.cluster.shared_settings import pack  # isort: skip
 
 
 def by_topic(publications):
@@ -42,7 +42,9 @@ class Shared:
     def __init__(self, **given):
         self.settings, self.notices = validated({"broker": {"client_id": "test"}} | given), Notices()
         self.layout = layout = Layout.of(self.settings)
-        self.followers = [Follower(at, Record(), layout, self.settings, Notices()) for at in range(layout.partitions)]
+        self.followers = [Follower(at, layout, Notices()) for at in range(layout.partitions)]
+        for follower in self.followers:
+            follower.adopt(pack(self.settings))
         self.hidden = {}
         self.replace_receiver(NONE_SETTLED)
 
