@@ -102,11 +102,14 @@ class Appender:
         return self._bytes > self._most_bytes
 
     @asynccontextmanager
-    async def writing(self, end: int, gather: float) -> AsyncIterator[None]:
-        """After the stream's last position, `end`. All that was recorded is in the stream when this is left."""
+    async def writing(self, end: int, gather: float) -> AsyncIterator[asyncio.TaskGroup]:
+        """After the stream's last position, `end`. All that was recorded is in the stream when this is left.
+
+        Tasks that wait for the writer belong in its group. It then ends with them, even if NATS never answers.
+        """
         async with asyncio.TaskGroup() as group:
             task = group.create_task(self.syncer.run(end, gather))
-            yield
+            yield group
             await self.syncer.wait()
             task.cancel()
 

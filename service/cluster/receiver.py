@@ -34,7 +34,7 @@ class Receiver:
             await self._store.write()
             await daemon.connect_once()
 
-        async with appender.writing(end, _GATHER * settings.broker.gather), asyncio.TaskGroup() as group:
+        async with appender.writing(end, _GATHER * settings.broker.gather) as group:
             trimming = group.create_task(self._trim(appender))
             # After a power cut the journal may end before what the partitions have seen, and they would skip input.
             for _ in range(end, max(record.delivered for record in await self._records())):

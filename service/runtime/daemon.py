@@ -179,10 +179,12 @@ class Daemon:
         except asyncio.CancelledError:
             asking.cancel()
             self.status.broker_fault = "stopping"
-            await relay.drain()
-            self._announce(status=OFFLINE)
-            with suppress(BrokerError, TimeoutError):
-                await asyncio.wait_for(connection.publish(), _FAREWELL)
+            try:
+                await relay.drain()
+            finally:  # even if the journal cannot be written, since our goodbye discards the will
+                self._announce(status=OFFLINE)
+                with suppress(BrokerError, TimeoutError):
+                    await asyncio.wait_for(connection.publish(), _FAREWELL)
             raise
         finally:
             self._connection = None

@@ -189,6 +189,16 @@ def test_state_outlasts_a_kill_other_settings_and_a_brokers_restart_until_it_is_
         assert (retained(cluster.broker), cluster.servers[0].ask(lambda js: js.streams_info())) == ({}, [])
 
 
+def test_the_receiver_can_be_stopped_while_nats_is_down(tmp_path):
+    with Cluster(tmp_path, CONFIG + 'broker.client_id = "works"') as cluster:
+        worker = cluster.worker()
+        cluster.servers[0].stop()
+        worker.wait_for_log("cannot write the journal")
+        worker.process.terminate()
+        assert (worker.process.wait(20), "Traceback" in worker.log) == (0, False)
+        assert retained(cluster.broker)["planish/works/status"] == b"offline"
+
+
 def test_a_small_journal_holds_input_back_and_loses_none(tmp_path):
     rng, count = random.Random(1), 3000
     with Cluster(tmp_path, CONFIG + "cluster.stream_bytes = 1048576") as cluster:
