@@ -43,9 +43,11 @@ async def create(link: Link) -> None:
         else:
             await link.insist(partial(link.js.update_stream, config))
     try:
-        await records(link)
+        bucket = await link.insist((await records(link)).status)
     except NotFoundError:
         await link.insist(partial(link.js.create_key_value, bucket=link.stream(RECORDS), replicas=cluster.replicas))
+    else:  # a bucket is changed through the stream that holds it
+        await link.insist(partial(link.js.update_stream, bucket.stream_info.config, num_replicas=cluster.replicas))
 
 
 async def delete(link: Link) -> None:
