@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -10,7 +11,7 @@ from typing import TypeVar
 
 from nats.aio.client import Client
 from nats.errors import Error, NoRespondersError, OutboundBufferLimitError, UnexpectedEOF
-from nats.js.errors import APIError, KeyValueError, NoStreamResponseError, NotFoundError
+from nats.js.errors import APIError, BucketNotFoundError, KeyValueError, NoStreamResponseError, NotFoundError
 
 from ..notices import Fatal, Notices
 from ..settings import ClusterSettings
@@ -21,8 +22,12 @@ FAULTS = Error, OSError  # a TimeoutError is an OSError
 
 _PATIENCE = 1.5  # seconds for an answer, which never comes if the request went to a server that has died
 _PAUSE = 0.2  # seconds before asking again
+_GREETING = 5.0  # seconds for which a command waits on a port that stays silent
+_NO_STREAM = 10059  # an error code
 _SINGLE_SERVER = 10074  # the error code for replicas that it cannot have
 _ROOT = "$planish"  # no MQTT wildcard covers a $, so NATS's own MQTT listener keeps our traffic from its clients
+_LIST = re.compile(r",\s*\w+://|@[^@,]+,")  # in a list of URLs, all up to the last @ is taken for the login
+_ONE_SERVER = "cluster.url takes one server, not a list: the others are learnt from it"
 
 Answer = TypeVar("Answer")
 
@@ -42,6 +47,9 @@ def explained(fault: BaseException) -> BrokerError:
         return BrokerError("the login was refused: check cluster.username and cluster.password", lasting=True)
     if getattr(fault, "err_code", 0) == _SINGLE_SERVER:
         return BrokerError("it is a single server, so set cluster.replicas = 1", lasting=True)
+    if getattr(fault, "err_code", 0) == _NO_STREAM or isinstance(fault, BucketNotFoundError):
+        why = "the cluster's streams are gone, as when the servers have lost their data"
+        return BrokerError(f"{why}: restore that, or run `planish cluster` to start afresh")
     if "insufficient storage" in str(fault):
         return BrokerError("the servers have too little disk: free some, or lower cluster.stream_bytes", lasting=True)
     if isinstance(fault, OSError) and not isinstance(fault, ConnectionResetError):
@@ -115,13 +123,22 @@ class Link:
         """nats-py tries for ever and only reports why, so its reports are watched for a reason to give up."""
         settings, faults, deadline = self.settings, asyncio.Queue[Exception](), time.monotonic() + self.patience
         report: Callable[[Exception], None] = faults.put_nowait
+        greeted_by = time.monotonic() + _GREETING
+        if "," in settings.host:
+            raise Fatal(_ONE_SERVER)
 
         async def on_error(fault: Exception) -> None:
             report(fault)
 
         async def watch() -> None:
             while not explained(fault := await faults.get()).lasting:
-                self._note(fault, deadline)
+                if isinstance(fault, TimeoutError):  # a NATS server speaks first, but an MQTT broker waits
+                    why = "no NATS server answers there: give its client port, usually 4222, not an MQTT port"
+                    self._note(BrokerError(why), deadline if math.isinf(deadline) else min(deadline, greeted_by))
+                else:
+                    self._note(fault, deadline)
+            if _LIST.search(f"{settings.username}:{settings.read_password()}"):
+                raise BrokerError(_ONE_SERVER)
             raise fault
 
         try:

@@ -4,6 +4,7 @@ import json
 import socket
 import subprocess
 import sys
+import time
 import tomllib
 from contextlib import ExitStack, suppress
 from types import SimpleNamespace
@@ -14,7 +15,19 @@ import pytest
 from planish.notices import Fatal
 from planish.settings import load, validated
 from tests.cluster import released
-from tests.cluster.rig import CONFIG, NEWEST, RELEASES, TUNED, Cluster, Server, Worker, nats, planish, servers_in
+from tests.cluster.rig import (
+    CONFIG,
+    NEWEST,
+    PASSWORD,
+    RELEASES,
+    TUNED,
+    Cluster,
+    Server,
+    Worker,
+    nats,
+    planish,
+    servers_in,
+)
 from tests.engine.rig import Rig
 from tests.servers import HOST, Mosquitto, free_port, program, wait_until
 
@@ -49,6 +62,33 @@ def test_creating_it_again_applies_the_limits_and_keeps_the_rest(tmp_path):
         assert cluster.command("cluster").stdout == cluster.created.stdout
         configs = {info.config.name: info.config for info in cluster.servers[0].ask(lambda js: js.streams_info())}
         assert (configs["planish-journal"].max_bytes, configs["planish-leases"].max_age) == (5_000_000, 4)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_more_replicas_are_given_to_every_stream(tmp_path, release):
+    async def replicas(js):
+        return [info.config.num_replicas for info in await js.streams_info()]
+
+    cluster = Cluster(tmp_path, "", 3, release)
+    cluster.config = "cluster.replicas = 1"
+    with cluster:
+        cluster.config = "cluster.replicas = 3"
+        assert cluster.command("cluster").stdout == cluster.created.stdout
+        wait_until(lambda: len(cluster.servers[0].ask(replicas)) == 4)  # one that elects a leader is not listed
+        assert set(cluster.servers[0].ask(replicas)) == {3}
+
+
+def test_a_list_of_servers_and_an_mqtt_port_are_named_as_such(tmp_path):
+    with Server(tmp_path) as server:
+        for url, why in [
+            (f"{server.url},{server.url}", "takes one server"),
+            (f"{server.url},{server.url.removeprefix('nats://')}", "takes one server"),
+            (f"nats://{HOST},{HOST}", "takes one server"),
+            (f"nats://{HOST}:{server.mqtt_port}", "not an MQTT port"),
+        ]:
+            started, said = time.monotonic(), planish("cluster", "--broker", server.mqtt_url, "--cluster", url).stderr
+            assert (why in said, "JetStream" in said, PASSWORD in said) == (True, False, False), said
+            assert time.monotonic() - started < 25
 
 
 def test_a_single_server_needs_one_replica(tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import subprocess
 import time
 
@@ -197,6 +198,16 @@ def test_the_receiver_can_be_stopped_while_nats_is_down(tmp_path):
         worker.process.terminate()
         assert (worker.process.wait(20), "Traceback" in worker.log) == (0, False)
         assert retained(cluster.broker)["planish/works/status"] == b"offline"
+
+
+def test_a_worker_says_what_to_do_when_the_servers_have_lost_their_data(tmp_path):
+    with Cluster(tmp_path, CONFIG) as cluster:
+        worker, server = cluster.worker(), cluster.servers[0]
+        server.stop()
+        shutil.rmtree(tmp_path / server.name / "data")
+        server.start()
+        assert worker.process.wait(30) == 1
+        assert "run `planish cluster`" in worker.log.splitlines()[-1]
 
 
 def test_a_small_journal_holds_input_back_and_loses_none(tmp_path):
