@@ -15,19 +15,20 @@ from ..messages import Batch
 from ..notices import Notices
 from ..payloads.declarations import convention
 from ..payloads.formats import sparkplug
+from ..payloads.outlines import outlines
 from ..payloads.samples import Refusal
 from ..payloads.selection import Selector
 from .entries import EVERY, Parts
 from .layout import Layout
 from .names import Names
-from .redaction import DIGITS, Redactor
+from .redaction import Redactor
 from .sparkplug_redaction import SparkplugRedactor
 
 _NONE = -2  # in place of a partition's number
 _MOST_UNREAD = 100_000  # topics
-_MOST_USUAL = 8  # skeletons of a watched topic
-_SAMPLED = 64  # of skeletons that keep changing, as they do with text, one in so many is read for its names
-_ANY = range(-(1 << 63), 1 << 63)  # every hash
+_MOST_USUAL = 8  # outlines of a topic
+_SAMPLED = 64  # of outlines that keep changing, as they do with text, one in so many is read for its names
+_ANY = range(-(1 << 63), 1 << 63)  # every outline
 
 
 class _Topic(msgspec.Struct, gc=False):
@@ -36,9 +37,9 @@ class _Topic(msgspec.Struct, gc=False):
     is_watched: bool  # its series could want a name that another partition's do
     is_bare: bool  # its first message was a plain number
     sender: sparkplug.Address | None
-    usual: Collection[int] = ()  # hashes of the skeletons that need no closer look
-    claimed: tuple[int, ...] = ()  # of those whose series' names have been claimed
-    looks: int = 0  # how many new skeletons it has had
+    usual: Collection[int] = ()  # the outlines that need no closer look
+    claimed: tuple[int, ...] = ()  # those whose series' names have been claimed
+    looks: int = 0  # how many new outlines it has had
 
 
 class Router:
@@ -60,13 +61,13 @@ class Router:
     def homes(self, batch: Batch) -> list[int]:
         """Each message's partition, or EVERY, or none. Takes secrets, and what nobody reads, out of the batch."""
         batch.properties = {at: one for at, one in batch.properties.items() if self._routes.mirror_of(batch.topics[at])}
-        known, payloads = map(self._topics.get, batch.topics), batch.payloads
+        known = zip(map(self._topics.get, batch.topics), outlines(batch.payloads), strict=True)
         return [
-            one.home if one and hash(payloads[at].translate(None, DIGITS)) in one.usual else self._look_at(batch, at)
-            for at, one in enumerate(known)
+            one.home if one and outline in one.usual else self._look_at(batch, at, outline)
+            for at, (one, outline) in enumerate(known)
         ]
 
-    def _look_at(self, batch: Batch, at: int) -> int:
+    def _look_at(self, batch: Batch, at: int, outline: int) -> int:
         topic, payload = batch.topics[at], batch.payloads[at]
         is_shared = self._scope.concerns_others(topic, payload)
         if topic.startswith(self._own):
@@ -81,9 +82,12 @@ class Router:
             if known.sender:
                 batch.payloads[at] = self._sparkplug.redacted(known.sender, payload, known.selector)
             elif known.selector:
-                payload = batch.payloads[at] = self._redactor.redacted(topic, payload, known.selector)
+                batch.payloads[at] = self._redactor.redacted(topic, payload, outline, known.selector)
             if known.is_watched:
-                self._claim(topic, known, payload, batch.arrivals[at])
+                kept = batch.payloads[at]
+                self._claim(topic, known, kept, outline if kept is payload else outlines([kept])[0], batch.arrivals[at])
+            if self._is_usual(topic, known, outline):
+                known.usual = (outline, *known.usual)[:_MOST_USUAL]
         except Refusal as refusal:  # so it cannot be told what the message holds
             self._notices.refuse(refusal.reason, topic, refusal.why)
             return _NONE
@@ -115,24 +119,30 @@ class Router:
             or any(map(self._topics.__contains__, accumulate(device.split("/")[:-1], "{}/{}".format)))
             or self._has_copies(topic)
         )
-        is_bare = bool(payload) and not payload.translate(None, DIGITS)
+        is_bare = bool(payload) and not payload.translate(None, b"0123456789.-")
         known = self._topics[topic] = _Topic(home, None if stays_whole else selector, is_watched, is_bare, sender)
-        if not (is_watched or sender or self._scope.may_concern_others(topic)):
-            known.usual = _ANY if stays_whole else self._redactor.harmless(selector)
+        if stays_whole and not (is_watched or sender or self._scope.may_concern_others(topic)):
+            known.usual = _ANY
         return known
+
+    def _is_usual(self, topic: str, known: _Topic, outline: int) -> bool:
+        """Whether later messages with this outline can go straight to their partition."""
+        if known.sender or known.usual is _ANY or (known.is_watched and outline not in known.claimed):
+            return False
+        is_harmless = not known.selector or self._redactor.is_harmless(outline, known.selector)
+        return is_harmless and not self._scope.may_concern_others(topic)
 
     def _has_copies(self, topic: str) -> bool:
         """Home Assistant reads it through a filter, as it does a sensor that several gateways hear."""
         return self._engine.settings.home_assistant.discovery and self._scope.filter_for(topic) != topic
 
-    def _claim(self, topic: str, known: _Topic, payload: bytes, arrival: float) -> None:
-        if (skeleton := hash(payload.translate(None, DIGITS))) in known.claimed:
+    def _claim(self, topic: str, known: _Topic, payload: bytes, outline: int, arrival: float) -> None:
+        if outline in known.claimed:
             return
         known.looks += 1
         if known.looks > _SAMPLED and known.looks % _SAMPLED:
             return
-        known.claimed = (skeleton, *known.claimed)[:_MOST_USUAL]
-        known.usual = () if self._scope.may_concern_others(topic) else known.claimed
+        known.claimed = (outline, *known.claimed)[:_MOST_USUAL]
         reader, directory, names = self._engine.reader, self._engine.directory, self._names
         sources = [reading.source for reading in reader.explain(topic, payload, arrival).readings]
         outputs = [directory.group_for(source).template.topic_of(source) for source in sources]

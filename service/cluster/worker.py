@@ -26,7 +26,7 @@ from ..transport.client import connect as connect_to_broker
 from ..transport.connection import Client, Connection
 from ..transport.faults import BrokerError
 from ..web.server import serve_http
-from . import streams
+from . import redaction, streams
 from .context import Context
 from .feed import Feed
 from .lease import Lease, holders
@@ -56,6 +56,7 @@ async def serve(settings: Settings, reloader: Reloader) -> None:
     notices, status, engines = Notices(), Status(settings.broker.address), dict[int, Engine]()
     totals = Engine(settings, notices, "")  # has no series, and keeps the counts of the engines that have left
     warm_up(totals)
+    redaction.warm_up()
     async with (
         serve_http(settings.http, View(totals, engines.values()), status, notices) as page,
         connect(settings.cluster, notices) as link,

@@ -244,6 +244,68 @@ def test_secrets_stay_out_of_the_journal(topic, text):
         assert (secret.encode() in journalled, b"20.5" in journalled) == (False, "20.5" in text)
 
 
+EXCLUDING = [{"exclude": ["ch2", "a-b", "a.b", "*.2.value", "2.value", "1"]}]
+OF_ONE_DEVICE = [{"device": "7", "exclude": "level", "priority": 1}, {"key": "id"}]
+
+
+@pytest.mark.parametrize("topic", ["lab/a", "lab"], ids=["plain", "watched"])
+@pytest.mark.parametrize(
+    ("rules", "harmless", "secret"),
+    [
+        (EXCLUDING, '{"ch1": 5, "temp": 20.5}', '{"ch2": 4711, "temp": 20.5}'),
+        (EXCLUDING, '{"ab": 5}', '{"a-b": 4711}'),
+        (EXCLUDING, '{"ab": 5}', '{"a.b": 4711}'),
+        (EXCLUDING, '{"0": 5}', '{"1": 4711}'),
+        (EXCLUDING, "m,tag=a ch1=5,temp=20.5 17", "m,tag=a ch2=4711,temp=20.5 17"),
+        (EXCLUDING, '[{"n": "ch1", "v": 5}]', '[{"n": "ch2", "v": 4711}]'),
+        (EXCLUDING, '[{"n": "0", "v": 5}]', '[{"n": "1", "v": 4711}]'),
+        (EXCLUDING, '[{"channel": 1, "value": 5}]', '[{"channel": 2, "value": 4711}]'),
+        (EXCLUDING, '[{"channel": "1", "value": 5}]', '[{"channel": "2", "value": 4711}]'),
+        (EXCLUDING, "[1700000000, 5]", "[17, 4711]"),
+        (OF_ONE_DEVICE, '{"id": 6, "level": 5}', '{"id": 7, "level": 4711}'),
+        ([], '{"pin4": 5}', '{"pin": 4711}'),
+        ([], '{"name": "pin4", "value": 5}', '{"name": "pin", "value": 4711}'),
+        ([], "m temp=1.5i,pin=5", "m temp=1i,pin=4711"),
+        ([], "m temp=1i,pin4=5", "m temp=1.5i,pin=4711"),
+        ([], "20.5", "555-4711"),
+        ([], "20.5", "10.0.0.4711"),
+        ([], "1.5;2.5", "52.4711;13.4050"),
+    ],
+)
+def test_a_secret_does_not_pass_for_a_harmless_message_with_other_digits(rules, harmless, secret, topic):
+    shared = Shared(rules=rules)
+    shared.journalled(*2 * [(topic, harmless, False)])
+    assert b"4711" not in shared.journalled((topic, secret, False))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "NUMBER",
+        "NUMBER °C",
+        '{"id": 7, "Time": "2026-03-14T10:30:1DIGIT", "ch1": NUMBER, "hum": "40.DIGIT"}',
+        '[["2026-03-14T10:30:1DIGIT", NUMBER]]',
+        '[{"n": "ch1", "v": NUMBER, "t": 170000000DIGIT}]',
+        'm,host=a1 ch1=NUMBER,count=DIGITi,up="DIGIT days" 170000000DIGIT',
+    ],
+)
+def test_other_readings_and_times_need_no_closer_look(text, monkeypatch):
+    shared, numbers = Shared(), ["20.5", "-3", "1234.25", "1.5e-05"]
+    first, *later = (text.replace("NUMBER", one).replace("DIGIT", str(at)) for at, one in enumerate(numbers))
+    shared.journalled(("lab/a", first, False))
+    monkeypatch.delattr(Router, "_look_at")
+    assert all(one.encode() in shared.journalled(("lab/a", one, False)) for one in later)
+
+
+def test_devices_that_differ_in_a_text_each_get_the_quick_way(monkeypatch):
+    monkeypatch.setattr("planish.cluster.redaction._MOST_REMEMBERED", 3)
+    shared = Shared()
+    messages = [(f"lab/{at}", {"id": f"probe{at // 2}", "fw": f"v{at}", "temp": 20.5}, False) for at in range(20)]
+    shared.journalled(*messages)
+    monkeypatch.delattr(Router, "_look_at")
+    assert shared.journalled(*messages).count(b"20.5") == 20
+
+
 def with_text(metric, text):
     """The product's schema has no field for text."""
     return type(Payload().metrics.add()).FromString(
