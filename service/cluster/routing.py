@@ -13,6 +13,7 @@ from ..engine.naming import config_topic
 from ..engine.settings import OWN_PREFIX
 from ..messages import Batch
 from ..notices import Notices
+from ..payloads import Source
 from ..payloads.declarations import convention
 from ..payloads.formats import sparkplug
 from ..payloads.outlines import outlines
@@ -28,6 +29,7 @@ _NONE = -2  # in place of a partition's number
 _MOST_UNREAD = 100_000  # topics
 _MOST_USUAL = 8  # outlines of a topic
 _SAMPLED = 64  # of outlines that keep changing, as they do with text, one in so many is read for its names
+_SHORT = 32  # bytes
 _ANY = range(-(1 << 63), 1 << 63)  # every outline
 
 
@@ -35,7 +37,7 @@ class _Topic(msgspec.Struct, gc=False):
     home: int
     selector: Selector | None  # None if its messages must stay whole
     is_watched: bool  # its series could want a name that another partition's do
-    is_bare: bool  # its first message was a plain number
+    first: bytes  # its first payload, if that was short enough to be a lone reading
     sender: sparkplug.Address | None
     usual: Collection[int] = ()  # the outlines that need no closer look
     claimed: tuple[int, ...] = ()  # those whose series' names have been claimed
@@ -119,8 +121,8 @@ class Router:
             or any(map(self._topics.__contains__, accumulate(device.split("/")[:-1], "{}/{}".format)))
             or self._has_copies(topic)
         )
-        is_bare = bool(payload) and not payload.translate(None, b"0123456789.-")
-        known = self._topics[topic] = _Topic(home, None if stays_whole else selector, is_watched, is_bare, sender)
+        first = payload if len(payload) <= _SHORT else b""
+        known = self._topics[topic] = _Topic(home, None if stays_whole else selector, is_watched, first, sender)
         if stays_whole and not (is_watched or sender or self._scope.may_concern_others(topic)):
             known.usual = _ANY
         return known
@@ -144,20 +146,25 @@ class Router:
             return
         known.claimed = (outline, *known.claimed)[:_MOST_USUAL]
         reader, directory, names = self._engine.reader, self._engine.directory, self._names
-        sources = [reading.source for reading in reader.explain(topic, payload, arrival).readings]
-        outputs = [directory.group_for(source).template.topic_of(source) for source in sources]
-        if mirror := self._routes.mirror_of(topic):
-            outputs.append(mirror.template.filled(topic))
+        sources, outputs = self._series_of(topic, payload, arrival)
         for output in outputs:  # a topic that is spelled like it may have come first, when there was no cause to watch
             spelled = output.removeprefix(f"{directory.prefix}/")
             for other in (spelled, spelled.rpartition("/")[0]):
                 if (earlier := self._topics.get(other)) and not earlier.is_watched:
                     earlier.is_watched, earlier.usual = True, ()
-                    if earlier.is_bare:
-                        names.claim_output(f"{directory.prefix}/{other}", earlier.home, other)
+                    for taken in self._series_of(other, earlier.first, arrival)[1]:
+                        names.claim_output(taken, earlier.home, other)
             names.claim_output(output, known.home, topic)
         for source in sources if self._has_copies(topic) else ():
             names.claim(reader.inspector.quantity(source), known.home, topic)
+
+    def _series_of(self, topic: str, payload: bytes, arrival: float) -> tuple[list[Source], list[str]]:
+        """Those that a message would start, and the output topics that they and its mirror want."""
+        sources = [reading.source for reading in self._engine.reader.explain(topic, payload, arrival).readings]
+        outputs = [self._engine.directory.group_for(source).template.topic_of(source) for source in sources]
+        if mirror := self._routes.mirror_of(topic):
+            outputs.append(mirror.template.filled(topic))
+        return sources, outputs
 
 
 def split(batch: Batch, homes: list[int], counts: list[int]) -> Iterator[Parts]:

@@ -189,6 +189,16 @@ def test_series_that_want_one_output_topic_are_parted_as_by_one_engine(given, me
     assert any(topic.endswith("~2") for topic in together)
 
 
+@pytest.mark.parametrize(
+    ("rules", "first", "collides"),
+    [([{"field": "temp"}], "20.5", False), ([], "-", False), ([], "1.2.3", False), ([], "20.5 °C", True)],
+)
+def test_a_topic_takes_an_output_topic_only_if_it_has_a_series(rules, first, collides):
+    together, alone = Shared(rules=rules).beside_one_engine([[("room/temp", first)], [("room", {"temp": 20.5})]])
+    assert together == alone
+    assert ("smooth/room/temp~2" in together) == collides
+
+
 def test_a_mirror_gives_way_to_a_series_in_another_partition():
     shared = Shared(topics=["#"], rules=[{"topic": "attic/+", "output": {"format": "mirror"}}])
     together, alone = shared.beside_one_engine(2 * [[("attic", {"temperature": 20.5}), ("attic/temperature", 7.5)]])
