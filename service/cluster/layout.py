@@ -4,18 +4,21 @@ import re
 import secrets
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import filterfalse
 from typing import Self
 from zlib import crc32
 
 import msgspec
 
+from ..payloads.clutter import without_scale
 from ..payloads.formats import sparkplug
 from ..settings import Settings
 from ..transport.subscriptions import disjoint
 
 _USUAL = "+/+"
 # Tasmota and Shelly send one quantity on several topics, of which Home Assistant is to be shown only one.
-_TASMOTA, _SHELLY = re.compile("^(tele|stat)/"), re.compile(r"/(events/rpc|status/\w+:\d+)$")
+_TASMOTA = frozenset({"tele", "stat", "SENSOR", "STATUS8", "STATUS10"})  # levels, wherever its FullTopic puts them
+_SHELLY = re.compile(r"/(events/rpc|status/\w+:\d+)$")
 
 
 class Layout(msgspec.Struct, dict=True):
@@ -48,7 +51,9 @@ class Layout(msgspec.Struct, dict=True):
         return match[0] if (match := self._pattern.match(topic)) else topic
 
     def partition_of(self, topic: str) -> int:
-        return crc32(_TASMOTA.sub("", self.device_of(_SHELLY.sub("", topic))).encode()) % self.partitions
+        """Copies of a quantity meet in one, whose engine then chooses among them as a daemon's does."""
+        levels = without_scale(self.device_of(_SHELLY.sub("", topic))).split("/")
+        return crc32("/".join(filterfalse(_TASMOTA.__contains__, levels)).encode()) % self.partitions
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:

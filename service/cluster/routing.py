@@ -135,8 +135,10 @@ class Router:
         return is_harmless and not self._scope.may_concern_others(topic)
 
     def _has_copies(self, topic: str) -> bool:
-        """Home Assistant reads it through a filter, as it does a sensor that several gateways hear."""
-        return self._engine.settings.home_assistant.discovery and self._scope.filter_for(topic) != topic
+        """Its profile says so, or Home Assistant reads it through a filter, as it does a sensor behind gateways."""
+        if not self._engine.settings.home_assistant.discovery:
+            return False
+        return self._scope.filter_for(topic) != topic or bool(self._scope.selector(topic).profile.copies)
 
     def _claim(self, topic: str, known: _Topic, payload: bytes, outline: int, arrival: float) -> None:
         if outline in known.claimed:

@@ -18,14 +18,19 @@ def _address(source: Source) -> str:
     return "/".join([source.topic, *source.key, *source.path])
 
 
+def without_scale(name: str) -> str:
+    """The same for a temperature in °C and in °F."""
+    return _SCALE.sub("", name)
+
+
 def quantity(source: Source, profile: Profile) -> str:
     """The same for all copies: sent on two topics, or in both °C and °F."""
     if not profile.name:  # with no vendor to say otherwise, "a/b" and the field "b" of "a" are different things
-        return f"{len(source.path)} {_SCALE.sub('', _address(source))}"
+        return f"{len(source.path)} {without_scale(_address(source))}"
     address = _address(source)
     for part in profile.copies:
         address = address.replace(part, "", 1)
-    return _SCALE.sub("", address)
+    return without_scale(address)
 
 
 def is_about_its_device(source: Source, profile: Profile) -> bool:

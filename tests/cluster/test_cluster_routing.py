@@ -216,6 +216,33 @@ def test_a_topic_that_a_new_receiver_gave_away_unknowingly_ends_with_one_series(
     assert raws == {"smooth/attic/temperature": [7.5], "smooth/attic/temperature~2": [20.5]}
 
 
+ENERGY = {"Time": "2026-03-14T10:30:00", "ENERGY": {"Power": 742.5}}
+
+
+def entities(heard):
+    configs = [messages[-1][0] for topic, messages in heard.items() if topic.endswith("/config")]
+    return sorted(json.loads(config)["state_topic"] for config in configs if config)
+
+
+@pytest.mark.parametrize("devices", [[], ["+/+/+"], ["+/+/+/+"]], ids=len)
+@pytest.mark.parametrize("full_topic", ["{0}/{1}", "{1}/{0}", "home/{0}/{1}", "home/{1}/{0}"])
+def test_second_copies_lose_to_the_same_series_as_in_one_engine(full_topic, devices):
+    messages = [(f"{full_topic.format('stat', 'dryer')}/STATUS10", {"StatusSNS": ENERGY})]
+    messages += [(f"{full_topic.format('tele', 'dryer')}/SENSOR", ENERGY)]
+    messages += [("porch/temperature_f", 68.9), ("porch/temperature_c", 20.5)]
+    shared = Shared(home_assistant={"discovery": True}, cluster={"devices": devices})
+    together, alone = map(entities, shared.beside_one_engine(6 * [messages]))
+    assert (together, len(alone)) == (alone, 2)
+
+
+def test_the_copies_that_a_users_profile_names_get_one_entity(tmp_path):
+    (tmp_path / "acme.toml").write_text('topics = ["acme/#"]\ncopies = ["/live", "/report"]')
+    shared, topics = Shared(home_assistant={"discovery": True}, profiles=[tmp_path]), ["acme/live/a", "acme/report/a"]
+    assert len(set(map(shared.layout.partition_of, topics))) == 2
+    together, _ = shared.beside_one_engine(6 * [[(topic, {"temp": 20.5}) for topic in topics]])
+    assert entities(together) == ["smooth/acme/live/a/temp"]
+
+
 @pytest.mark.parametrize("described_at", [0, 2])
 def test_a_sensor_that_two_gateways_hear_gets_one_entity(described_at):
     shared, topics = Shared(home_assistant={"discovery": True}), ["home/north/ble", "home/south/ble"]
@@ -225,9 +252,7 @@ def test_a_sensor_that_two_gateways_hear_gets_one_entity(described_at):
     config = {"stat_t": "home/+/ble", "val_tpl": "{{ value_json.temp }}", "uniq_id": "ble"}
     rounds.insert(described_at, [("homeassistant/sensor/ble/config", config)])
     together, _ = shared.beside_one_engine(rounds)
-    configs = [messages[-1][0] for topic, messages in together.items() if topic.endswith("/config")]
-    shown = sorted(json.loads(config)["state_topic"] for config in configs if config)
-    assert shown == ["smooth/home/north/ble/temp", "smooth/home/south/ble/hum"]
+    assert entities(together) == ["smooth/home/north/ble/temp", "smooth/home/south/ble/hum"]
 
 
 @pytest.mark.parametrize(
