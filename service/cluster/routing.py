@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import accumulate, groupby
+from math import isnan
 from operator import itemgetter
 from typing import Any
 
@@ -146,27 +147,33 @@ class Router:
         known.looks += 1
         if known.looks > _SAMPLED and known.looks % _SAMPLED:
             return
-        known.claimed = (outline, *known.claimed)[:_MOST_USUAL]
         reader, directory, names = self._engine.reader, self._engine.directory, self._names
-        sources, outputs = self._series_of(topic, payload, arrival)
-        for output in outputs:  # a topic that is spelled like it may have come first, when there was no cause to watch
+        sources, is_complete = self._sources(topic, payload, arrival)
+        if is_complete:
+            known.claimed = (outline, *known.claimed)[:_MOST_USUAL]
+        for output in self._outputs(topic, sources):
+            # A topic that is spelled like it may have come first, when there was no cause to watch.
             spelled = output.removeprefix(f"{directory.prefix}/")
             for other in (spelled, spelled.rpartition("/")[0]):
                 if (earlier := self._topics.get(other)) and not earlier.is_watched:
                     earlier.is_watched, earlier.usual = True, ()
-                    for taken in self._series_of(other, earlier.first, arrival)[1]:
+                    for taken in self._outputs(other, self._sources(other, earlier.first, arrival)[0]):
                         names.claim_output(taken, earlier.home, other)
             names.claim_output(output, known.home, topic)
         for source in sources if self._has_copies(topic) else ():
             names.claim(reader.inspector.quantity(source), known.home, topic)
 
-    def _series_of(self, topic: str, payload: bytes, arrival: float) -> tuple[list[Source], list[str]]:
-        """Those that a message would start, and the output topics that they and its mirror want."""
-        sources = [reading.source for reading in self._engine.reader.explain(topic, payload, arrival).readings]
+    def _sources(self, topic: str, payload: bytes, arrival: float) -> tuple[list[Source], bool]:
+        """Of the series that a message would start. False if some value is missing, and may yet start another."""
+        readings = self._engine.reader.explain(topic, payload, arrival).readings
+        sources = [reading.source for reading in readings if not isnan(reading.value)]
+        return sources, len(sources) == len(readings)
+
+    def _outputs(self, topic: str, sources: list[Source]) -> list[str]:
         outputs = [self._engine.directory.group_for(source).template.topic_of(source) for source in sources]
         if mirror := self._routes.mirror_of(topic):
             outputs.append(mirror.template.filled(topic))
-        return sources, outputs
+        return outputs
 
 
 def split(batch: Batch, homes: list[int], counts: list[int]) -> Iterator[Parts]:

@@ -199,6 +199,14 @@ def test_a_topic_takes_an_output_topic_only_if_it_has_a_series(rules, first, col
     assert ("smooth/room/temp~2" in together) == collides
 
 
+@pytest.mark.parametrize("qualities", [[0x80000000], [0x80000000, 0x40000000]], ids=["void", "then good"])
+def test_a_missing_value_takes_no_output_topic(qualities):
+    rounds = [[("room", {"value": 20.5, "status_code": quality})] for quality in qualities]
+    together, alone = Shared().beside_one_engine([*rounds, [("room/value", 7.5)]])
+    assert together == alone
+    assert ("smooth/room/value~2" in together) == (len(qualities) == 2)
+
+
 def test_a_mirror_gives_way_to_a_series_in_another_partition():
     shared = Shared(topics=["#"], rules=[{"topic": "attic/+", "output": {"format": "mirror"}}])
     together, alone = shared.beside_one_engine(2 * [[("attic", {"temperature": 20.5}), ("attic/temperature", 7.5)]])
