@@ -11,7 +11,8 @@ from . import model
 from .dice import Dice
 from .drills import drill
 from .lessons import gathered
-from .sensors import Recording, sensor
+from .recording import Recording
+from .sensors import sensor
 from .tracing import traced
 
 FILE = Path(__file__).parents[1] / "tests/data/trained_answers.npy"

@@ -30,6 +30,12 @@ def sample_times(dice: Dice, n: int) -> Array:
     return np.cumsum(gaps)
 
 
+def has_no_schedule(times: Array) -> bool:
+    """Lost messages and bursts leave the usual gap whole, or tiny."""
+    gaps = np.diff(times)
+    return bool(np.median(np.abs(gaps - np.round(gaps))) > 0.17)
+
+
 def stamps(dice: Dice, times: Array) -> Array:
     """The times as they are told: truly, by a coarse clock, after a varying delay, or across a stopped machine."""
     n = len(times)

@@ -3,8 +3,9 @@
 import numpy as np
 
 from . import noises
-from .dice import Array, Dice
-from .sensors import Recording, reporting_on_change
+from .dice import Array, Dice, lagged
+from .loads import reporting_on_change
+from .recording import Recording
 
 
 class _Script:
@@ -103,6 +104,13 @@ class _Script:
         )
         return length
 
+    def same_spike_now_and_then(self, at: int) -> int:
+        """On a schedule it is no load, however often it comes."""
+        places = at + np.r_[0, np.cumsum(self.dice.integers(3, 13, int(self.dice.size(2, 30))))]
+        places = places[places < len(self.index)]
+        (self.codes if self.dice.chance(0.5) else self.errors)[places], self.hold[places] = self.height(30), 1
+        return places[-1] - at + 2
+
     def fault_code(self, at: int) -> int:
         """Seen alone once or more, and then in runs."""
         dice, code, end = self.dice, self.height(25), at
@@ -155,6 +163,20 @@ class _Script:
         later = self.dice.integers(5, 30)
         self.spike(at)
         return later + self.turn(at + later)
+
+    def edge_after_spikes(self, at: int) -> int:
+        """A flood or a motor takes a few samples to get there. Earlier spikes are no reason to wait for it longer."""
+        dice, end = self.dice, at
+        for _ in range(dice.integers(2, 9)):
+            end += self.spike(end, self.height(10)) + dice.integers(2, 15)
+            if end + 25 > len(self.index):
+                return end - at
+        rises = np.cumsum(dice.uniform(0.5, 1.5, dice.integers(3, 7))) * dice.sign() * dice.size(12, 100)
+        self.truth[end : end + len(rises)] += rises
+        self.truth[end + len(rises) :] += rises[-1]
+        self.doubt(*range(end, end + 2 - self.hasty))
+        self.hold[end + len(rises)] = np.nan
+        return end - at + 10
 
     def pause(self, at: int) -> int:
         self.pauses[at] = self.dice.size(20, 1e8)
@@ -211,6 +233,38 @@ def _flicker(dice: Dice, t: Array) -> Recording:
     return Recording(t, 3 * readings, 3 * truth, np.full(n, 1.5), np.zeros(n), np.arange(n) < 20, False)
 
 
+def _creeping(dice: Dice, t: Array) -> Recording:
+    """It flickers to the next count before it stays there. Once it has moved by counts, that is no fault code."""
+    index = np.arange(int(dice.size(200, 1200)))
+    level = dice.uniform(2, 8) * np.sin(index / dice.size(40, 600) + dice.uniform(0, 7)) + dice.random()
+    exact = dice.chance(0.55)  # or else there is flicker enough to average
+    readings = np.round(level + (dice.size(0.02, 0.08) if exact else dice.size(0.15, 0.4)) * dice.white(len(index)))
+    has_moved = np.maximum.accumulate(readings) - np.minimum.accumulate(readings) > 1
+    doubtful = ~has_moved | (np.diff(readings, prepend=readings[0]) != 0) & exact
+    truth, noise = 6 * (readings if exact else level), np.full(len(index), 1.0 if exact else 3.0)
+    return Recording(t[1] * index, 6 * readings, truth, noise, np.where(doubtful, np.nan, 0), doubtful, exact)
+
+
+def _ranging(dice: Dice, t: Array) -> Recording:
+    """A quick ranger before a moving target. The further off that is, the more echoes go astray or never come."""
+    index = np.arange(int(dice.size(300, 2500)))
+    turns = np.cumsum(dice.held(1 / (dice.size(150, 1500) * dice.uniform(0.5, 2, len(index))), 500)) + dice.random()
+    away = np.clip(dice.uniform(1, 1.3) * (1 - np.abs(2 * (turns % 1) - 1)), dice.uniform(0, 0.1), 1)
+    reach = dice.size(100, 1500)
+    truth, noise = reach * lagged(away, dice.size(0.5, 10)), 1 + dice.uniform(0, 3) * away
+    rate, lost = dice.uniform(0.25, 0.65) * away ** dice.uniform(0.5, 2), dice.uniform(0, 0.6) * away
+    ends = np.where(dice.events(len(index), dice.choice([0, 1, dice.random()])), reach * dice.uniform(1.3, 3), 0)
+    stray = truth * np.where(
+        dice.events(len(index), dice.uniform(0, 0.3)), 1 + dice.random(len(index)), dice.random(len(index))
+    )
+    wild = np.where(dice.events(len(index), lost), ends, stray)
+    readings = np.where(dice.events(len(index), rate) & (index > 20), wild, truth + noise * dice.white(len(index)))
+    error = np.abs(readings - truth) / noise
+    hold = np.where(error > 8, 1, np.where(error > 3, np.nan, 0))
+    sign = dice.sign()
+    return Recording(t[1] * index, sign * readings, sign * truth, noise, hold, index < 12, False)
+
+
 def _restless(dice: Dice, t: Array) -> Recording:
     """A quick sensor whose noise looks like movement or like faults. Once misled, it is hard to think again."""
     n = int(dice.size(500, 6000)) if dice.chance(0.15) else len(t)
@@ -246,11 +300,13 @@ def drill(dice: Dice) -> Recording:
     n = int(dice.pick({dice.size(10, 60): 3, dice.size(60, 450): 7}))
     period = dice.size(0.003, 3600) if dice.chance(0.5) else dice.size(0.3, 10)
     if dice.chance(0.1):
-        shapes = {_rounded: 2, _square: 2, _tied: 1.8, _calm: 0.2}
-        shape = dice.pick(shapes | {_restless: 2 * (period < 3), _flicker: 0.7 * (period < 60)})
+        shapes = {_rounded: 2, _square: 2, _tied: 1.8, _calm: 0.2, _creeping: 0.7}
+        shape = dice.pick(
+            shapes | {_restless: 2 * (period < 3), _flicker: 0.7 * (period < 60), _ranging: 0.5 * (period < 2)}
+        )
         return shape(dice, period * np.arange(min(n, 150) if shape is _square else n))
-    if dice.chance(0.12):
-        return reporting_on_change(dice, int(dice.size(12, 80)))
+    if dice.chance(0.13):
+        return reporting_on_change(dice, int(dice.size(12, 120)))
     script = _Script(dice, n, period)
     at = int(dice.size(2, min(n, 150)))
     events = {
@@ -258,6 +314,7 @@ def drill(dice: Dice) -> Recording:
         script.unlike_spikes: 12 if at < 4 else 5,
         script.like_spikes: 1.5,
         script.same_spike: 3 if at < 6 else 1,
+        script.same_spike_now_and_then: 9 if script.hasty and at < 16 else 1,
         script.step: 5,
         script.modest_step: 7,
     }
@@ -265,6 +322,7 @@ def drill(dice: Dice) -> Recording:
         script.step_where_a_spike_was: 0.7,
         script.step_beside_a_spike: 12,
         script.turn: 3,
+        script.edge_after_spikes: 1.5 * (at > 10),
         script.rise_after_a_spike: 2 * script.hasty,
         script.excursions: 1.0 * (script.quick and at > 15),
     }
@@ -280,7 +338,8 @@ def drill(dice: Dice) -> Recording:
         at = n
     while at < n:
         at += dice.pick(events)(at) + int(dice.size(1, 20) if dice.chance(0.2) else dice.size(20, 300))
-    times = np.cumsum(dice.exponential(1, len(script.index))) if dice.chance(0.08) else script.index
+    is_irregular = dice.chance(0.08) and period < 100  # a slower sensor with no schedule is reporting changes
+    times = np.cumsum(dice.exponential(1, len(script.index))) if is_irregular else script.index
     truth = script.truth + _course(dice, times)
     truth[script.stopped :] = truth[script.stopped : script.stopped + 1].sum()
     readings = truth + script.errors + script.loudness * dice.white(len(truth))

@@ -10,7 +10,8 @@ from planish.pipeline.auto import evidence
 
 from .dice import Array, Dice, lagged
 from .drills import drill
-from .sensors import FAULTY, Recording, sensor
+from .recording import Recording
+from .sensors import FAULTY, sensor
 
 _DRILL_CARE = 16
 _MOVE = len(evidence.Move._fields)

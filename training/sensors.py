@@ -1,39 +1,27 @@
-"""Random sensors: a truth, a clock, and all that goes wrong between them, with what `auto` should make of each sample.
+"""Random sensors: a truth, a clock, and all that goes wrong between them.
 
 A new kind of fault belongs here, and not in a branch of the filter.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import percentile_filter
 
 from . import clocks, faults, noises, truths
 from .dice import Array, Dice
+from .loads import reporting_on_change
+from .recording import Recording
 
 FAULTY = 4.5  # deviations of the noise; a reading that is further from the truth is not just noisy
 
 
-class Recording(NamedTuple):
-    t: Array
-    readings: Array
-    truth: Array
-    noise: Array  # its deviation; for a sensor with none, the size of error that begins to matter
-    hold: Array  # 1 to hold the reading back, 0 to take it, NaN where either will do
-    unknowable: Array  # the truth has just jumped, which one reading cannot prove
-    exact: bool  # a reading that is no fault is the truth
-
-    def at(self, index: Array | slice) -> "Recording":
-        return Recording(*(column[index] for column in self[:-1]), self.exact)
-
-
 def sensor(dice: Dice, n: int) -> Recording:
     """About `n` samples."""
-    if dice.chance(0.035):
+    if dice.chance(0.04):
         return reporting_on_change(dice, n)
     period = dice.size(0.003, 3600) if dice.chance(0.7) else dice.size(0.5, 60)
     times = clocks.sample_times(dice, n)
     quiet = np.interp(np.log10(period), [0, 1, 2, 2.7], [0.02, 0.08, 0.35, 0.55])
+    quiet = 1 if period > dice.size(60, 300) and clocks.has_no_schedule(times) else quiet  # so it reports changes
     kind = _drawn if dice.chance(0.03) else _quiet if dice.chance(quiet) else _noisy
     truth, readings, noise, threshold = kind(dice, times, period)
     unknowable = _jumps(times, truth, noise, threshold, hasty=period > dice.size(8, 40))
@@ -178,33 +166,3 @@ def _as_sent(dice: Dice, recording: Recording, period: float) -> Recording:
         return copies._replace(t=np.maximum.accumulate(copies.t + index % times * period * dice.size(1e-4, 0.05)))
     changed = np.r_[True, np.diff(recording.readings) != 0]
     return recording.at(changed) if dice.chance(0.1) and changed.sum() > 8 else recording
-
-
-def reporting_on_change(dice: Dice, n: int) -> Recording:
-    """A load that reports each switch, and perhaps a heartbeat. Its glitches are absurd, or taken back at once."""
-    count = dice.pick({2: 5, 3: 2, 4: 1, 6: 1})
-    levels = np.r_[0, dice.uniform(0.15, 1, count - 1)] * dice.size(30, 1000)
-    stay = dice.size(60, 7200) if dice.chance(0.3) else dice.size(200, 7200)
-    stays = stay * np.exp(dice.choice([0, 1]) * dice.white(count))
-    visited = np.cumsum(dice.integers(1, count, n)) % count
-    switches = np.cumsum(np.r_[0, stays[visited] * np.exp(dice.choice([0, dice.uniform(0, 1.2)]) * dice.white(n))])
-    t = switches[:-1]
-    if dice.chance(0.45):
-        beat = max(stay * dice.size(0.1, 5), 60)
-        if dice.chance(0.5):
-            beats = beat * (dice.random() + np.arange(n))
-        else:  # the timer restarts with each report
-            repeats = np.minimum(np.diff(switches) // beat, 40).astype(int)
-            beats = np.repeat(t, repeats) + beat * np.concatenate([np.arange(1, each + 1) for each in repeats])
-        t = np.union1d(t, beats)[:n]
-    visit = np.searchsorted(switches[:-1], t, "right") - 1
-    truth = levels[visited[visit]]
-    switched = np.diff(visit, prepend=0) > 0
-    earlier_visits = np.cumsum(visited[:, None] == np.arange(count), axis=0)[visit, visited[visit]] - 1
-    unknowable = switched & (earlier_visits < 1)
-    truth = truth + dice.chance(0.6) * dice.white(n) * ((truth != 0) | dice.chance(0.3))
-    glitches = dice.events(n, 0.004) * levels.max() * dice.uniform(3, 50, n) * dice.sign()
-    hold = np.where(
-        unknowable | (glitches != 0), 1, np.where(switched & (earlier_visits < 2) & (truth != 0), np.nan, 0)
-    )
-    return Recording(t, truth + glitches, truth, np.full(n, 3.0), hold, unknowable, True)

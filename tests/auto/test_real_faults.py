@@ -1,10 +1,13 @@
 """Faults of the kinds that real devices have, at many rates and sizes."""
 
+from itertools import groupby
+
 import numpy as np
 import pytest
 
 from planish import smooth, smooth_details
 from tests.auto.cases import CASES
+from tests.engine.devices import on_change, scheduled, switches
 
 DRAWS = 200
 
@@ -61,6 +64,42 @@ def test_a_load_that_reports_only_its_switches_is_followed_at_once(noise):
         return np.abs(smooth(t, y) - y)[8:].max() < 100
 
     assert share_right(is_right) >= 0.95
+
+
+@pytest.mark.parametrize("levels", [[0, 1000, 2000], range(0, 2001, 400), range(100, 2000)], ids=["3", "6", "any"])
+def test_a_load_with_evenly_spaced_levels_is_not_taken_for_noise(levels):
+    def is_right(rng):
+        y = np.array([level for level, _ in groupby(rng.choice(levels, 90))], float)
+        t = np.cumsum(any_period(rng, 300, 7200) * rng.uniform(0.15, 2, len(y)))
+        return np.mean(np.abs(smooth(t, y) - y)[12:] < 100) > 0.95
+
+    assert share_right(is_right) >= 0.95
+
+
+def test_a_load_that_repeats_itself_only_while_it_runs_is_followed_at_once():
+    def is_right(rng):
+        edges = switches(rng, 15, (700, 2400), (3000, 9000))
+        t, y = np.transpose(on_change(rng, edges, running=rng.uniform(240, 600)))
+        return np.abs(smooth(t, y) - y)[t > edges[7]].max() < 100
+
+    assert share_right(is_right) >= 0.95
+
+
+def test_a_slow_sensors_frequent_error_code_is_not_taken_for_a_load():
+    def is_right(rng):
+        return smooth(*np.transpose(scheduled(rng, 300))).max() < 30
+
+    assert share_right(is_right) >= 0.95
+
+
+def test_a_count_that_flickers_before_it_stays_is_not_held_back_as_a_fault_code():
+    def is_right(rng):
+        level = rng.random() + rng.uniform(3, 8) * np.sin(np.arange(900) / rng.uniform(150, 400))
+        y = np.round(level + rng.uniform(0.03, 0.1) * rng.normal(size=900))
+        is_behind = np.abs(smooth(any_period(rng) * np.arange(900), y) - y)[300:] > 0.9
+        return np.convolve(is_behind, np.ones(5)).max() < 5
+
+    assert share_right(is_right) >= 0.9
 
 
 @pytest.mark.parametrize("copies", [2, 3])

@@ -14,7 +14,7 @@ from .network import trained
 
 
 class Auto(Stage):
-    state_version: ClassVar[int] = 3  # new weights give the saved memory another meaning, and need a new version
+    state_version: ClassVar[int] = 4  # new weights give the saved memory another meaning, and need a new version
 
     burst: int = Field(default=1, ge=1, le=WINDOW // 2)
     """The longest run of like readings that is still a spike. A step waits for as many samples."""
