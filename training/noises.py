@@ -81,7 +81,7 @@ CORRELATED = {filtered: 5, averaged: 2.5, band_limited: 1.5, flicker: 4, hum: 1,
 
 def noise(dice: Dice, n: int, period: float) -> Array:
     """The faster a sensor, the likelier that its noise carries over from one sample to the next."""
-    correlated = np.interp(np.log10(period), [-1.5, -0.5, 0, 1, 2], [0.7, 0.55, 0.3, 0.16, 0.11])
+    correlated = np.interp(np.log10(period), [-1.5, -0.5, 0, 1, 2], [0.7, 0.55, 0.3, 0.18, 0.17])
     usual = dice.pick(CORRELATED)(dice, n) if dice.chance(correlated) else independent(dice, n)
     if dice.chance(0.15 * correlated):  # spells of another noise
         return np.where(dice.held(dice.events(n, 0.25), 300), dice.pick(CORRELATED)(dice, n), usual)
