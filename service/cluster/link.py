@@ -27,7 +27,6 @@ _NO_STREAM = 10059  # an error code
 _SINGLE_SERVER = 10074  # the error code for replicas that it cannot have
 _ROOT = "$planish"  # no MQTT wildcard covers a $, so NATS's own MQTT listener keeps our traffic from its clients
 _LIST = re.compile(r",\s*\w+://|@[^@,]+,")  # in a list of URLs, all up to the last @ is taken for the login
-_ONE_SERVER = "cluster.url takes one server, not a list: the others are learnt from it"
 
 Answer = TypeVar("Answer")
 
@@ -124,8 +123,6 @@ class Link:
         settings, faults, deadline = self.settings, asyncio.Queue[Exception](), time.monotonic() + self.patience
         report: Callable[[Exception], None] = faults.put_nowait
         greeted_by = time.monotonic() + _GREETING
-        if "," in settings.host:
-            raise Fatal(_ONE_SERVER)
 
         async def on_error(fault: Exception) -> None:
             report(fault)
@@ -138,7 +135,7 @@ class Link:
                 else:
                     self._note(fault, deadline)
             if _LIST.search(f"{settings.username}:{settings.read_password()}"):
-                raise BrokerError(_ONE_SERVER)
+                raise BrokerError("cluster.url takes one server, not a list: the others are learnt from it")
             raise fault
 
         try:

@@ -43,6 +43,8 @@ class Endpoint(Options):
     def _check_url(cls, url: str | None) -> str | None:
         if url is None:
             return None
+        if re.match(r"\w+://[^/?]*,", url):
+            raise ValueError("takes one server, not a list")
         try:
             parts = urlsplit(url)
             valid = parts.hostname and parts.hostname.encode("idna") and parts.port != 0

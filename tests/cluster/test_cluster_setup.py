@@ -84,6 +84,7 @@ def test_a_list_of_servers_and_an_mqtt_port_are_named_as_such(tmp_path):
             (f"{server.url},{server.url}", "takes one server"),
             (f"{server.url},{server.url.removeprefix('nats://')}", "takes one server"),
             (f"nats://{HOST},{HOST}", "takes one server"),
+            (f"nats://{HOST}:{server.mqtt_port},nats://{HOST}:{server.mqtt_port}", "takes one server"),
             (f"nats://{HOST}:{server.mqtt_port}", "not an MQTT port"),
         ]:
             started, said = time.monotonic(), planish("cluster", "--broker", server.mqtt_url, "--cluster", url).stderr
