@@ -181,6 +181,11 @@ def test_a_clean_ramp_is_unchanged(t):
     assert set(out.flag) == {"ok"}
 
 
+def test_a_clean_ramp_has_no_step_whatever_its_gaps():
+    for t in np.cumsum(np.random.default_rng(2).exponential(size=(100, 50)), axis=1):
+        assert "step" not in run(5 + 2 * t, t=t).flag
+
+
 @pytest.mark.parametrize("width", [2, 5, 50])
 def test_a_clean_square_wave_is_unchanged_but_for_the_first_sample_of_each_edge(width):
     y = T // width % 2 * 230

@@ -13,6 +13,7 @@ from .curves import compress
 
 WINDOW = 16
 CLUES = 44
+IN_LINE = 10  # the clue that a reading lies exactly on the slope of the two before
 
 _LAGS = (1, 2, 3, 5, 8, 15)
 _AVERAGED = 11  # the first clues, whose mean sizes are clues too
@@ -131,7 +132,7 @@ def gather(evidence: Record, t: float, reading: float, clues: Floats) -> Move:
     clues[7] = even_bend * per_unit
     clues[8] = 4 * (gap - 1)
     clues[9] = 4.0 * (rise == 0)
-    clues[10] = 4.0 * in_line
+    clues[IN_LINE] = 4.0 * in_line
     clues[11] = rise_before * per_unit
     clues[12] = (reading - middle(low, reading, high)) * per_unit
     clues[13] = (high - low) * abs(per_unit)

@@ -81,6 +81,7 @@ def _filter(series: Record, t: float, reading: float, burst: int, net: Record) -
 
     move = evidence.gather(series.evidence, t, reading, net.clues)
     values, seen, interval = evidence.window(series.evidence), series.evidence.seen, series.evidence.interval
+    was_foretold = not series.held and net.clues[evidence.IN_LINE] > 0  # so only the splines can have lagged
     value, slope, sigma, held, leapt, exact = estimate.estimate(series.model, move, net)
     slope, sigma = slope / interval if interval else 0.0, min(sigma, _LARGEST)
     if not (isfinite(value) and isfinite(slope) and isfinite(sigma)):  # readings near the largest float overflow
@@ -99,7 +100,7 @@ def _filter(series: Record, t: float, reading: float, burst: int, net: Record) -
         series.held = 0
         low, high = _range(values, series.trusted)
         value = _confined(series, low, value, high)
-        flag = Flag.STEP if leapt and seen > 3 else Flag.OK
+        flag = Flag.STEP if leapt and seen > 3 and not was_foretold else Flag.OK
     series.value, series.slope = value, slope
     return flag
 
