@@ -287,6 +287,15 @@ def _calm(dice: Dice, t: Array) -> Recording:
     return Recording(t[1] * index, truth + dice.white(len(index)), truth, none + 1, none, index < 12, False)
 
 
+def _unhurried(dice: Dice, t: Array) -> Recording:
+    """A slow sensor with no schedule. Its noise is small beside its course, which no load's switching is."""
+    n = int(dice.size(150, 1500))
+    times = np.cumsum(dice.exponential(1, n) ** dice.uniform(0.6, 1.8))
+    drift = dice.sign() * dice.size(0.03, 0.5) * times
+    truth, none = dice.pick({0: 1, 1: 1}) * drift + dice.size(6, 30) * np.sin(times / dice.size(30, 300)), np.zeros(n)
+    return Recording(t[1] * times, truth + dice.white(n), truth, none + 1, none, np.arange(n) < 40, False)
+
+
 def _square(dice: Dice, t: Array) -> Recording:
     """A clean square wave or staircase. Its edges may be doubted or not."""
     n, width = len(t), int(dice.size(2, 20))
@@ -301,6 +310,7 @@ def drill(dice: Dice) -> Recording:
     period = dice.size(0.003, 3600) if dice.chance(0.5) else dice.size(0.3, 10)
     if dice.chance(0.1):
         shapes = {_rounded: 2, _square: 2, _tied: 1.8, _calm: 0.2, _creeping: 0.7}
+        shapes |= {_unhurried: 1.0 * (period > 60)}
         shape = dice.pick(
             shapes | {_restless: 2 * (period < 3), _flicker: 0.7 * (period < 60), _ranging: 0.5 * (period < 2)}
         )

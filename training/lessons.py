@@ -76,7 +76,7 @@ def _cover(recording: Recording) -> float:
     if recording.exact:
         return 0.01
     errors = np.clip((recording.readings - recording.truth) / recording.noise, -3, 3)
-    return 1 + 4 * max(errors[1:] @ errors[:-1], 0) / (errors @ errors + 1)
+    return 1 + 7 * max(errors[1:] @ errors[:-1], 0) / (errors @ errors + 1)
 
 
 def lesson(recording: Recording, drilled: bool) -> Lesson:

@@ -21,9 +21,12 @@ def sensor(dice: Dice, n: int) -> Recording:
     period = dice.size(0.003, 3600) if dice.chance(0.7) else dice.size(0.5, 60)
     times = clocks.sample_times(dice, n)
     quiet = np.interp(np.log10(period), [0, 1, 2, 2.7], [0.02, 0.08, 0.35, 0.55])
-    quiet = 1 if period > dice.size(60, 300) and clocks.has_no_schedule(times) else quiet  # so it reports changes
     kind = _drawn if dice.chance(0.03) else _quiet if dice.chance(quiet) else _noisy
     truth, readings, noise, threshold = kind(dice, times, period)
+    # With no schedule, a slow sensor that only scatters about one level is more likely a load that reports its changes.
+    if kind is _noisy and period > dice.size(60, 300) and clocks.has_no_schedule(times) and np.ptp(truth) < 10:
+        kind = _quiet
+        truth, readings, noise, threshold = kind(dice, times, period)
     unknowable = _jumps(times, truth, noise, threshold, hasty=period > dice.size(8, 40))
     readings, hold, unproven = _with_faults(dice, readings, truth, noise, period, rarely=kind is _quiet)
     aftermath = np.roll(unknowable, 2) & (np.abs(np.diff(truth, prepend=0)) > 5 * noise) & (kind is _noisy)

@@ -85,6 +85,15 @@ def test_a_load_that_repeats_itself_only_while_it_runs_is_followed_at_once():
     assert share_right(is_right) >= 0.95
 
 
+def test_a_slow_sensor_with_no_schedule_is_smoothed_once_it_shows_a_course():
+    def is_right(rng):
+        t = np.cumsum(rng.exponential(size=500))
+        truth = rng.uniform(10, 30) * np.sin(t / rng.uniform(60, 200))
+        return np.abs(smooth(any_period(rng, 300, 3600) * t, truth + rng.normal(size=500)) - truth)[200:].mean() < 0.6
+
+    assert share_right(is_right) >= 0.9
+
+
 def test_a_slow_sensors_frequent_error_code_is_not_taken_for_a_load():
     def is_right(rng):
         return smooth(*np.transpose(scheduled(rng, 300))).max() < 30
